@@ -1,0 +1,22 @@
+import { MAX_TIMER_MS } from './bell.js';
+
+export class DeadlineError extends Error {
+  override readonly name = 'DeadlineError';
+}
+
+/** Rejects with a `DeadlineError` if `work` takes longer than `ms`. The work itself is not stopped. */
+export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const expire = (): void => reject(new DeadlineError(`${what} took longer than ${Math.round(ms)} ms`));
+    const timer = setTimeout(expire, Math.min(ms, MAX_TIMER_MS));
+    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+/** Whether `work` succeeded within `ms`. */
+export function finishesWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
+  return withDeadline(work, ms, 'The work').then(
+    () => true,
+    () => false,
+  );
+}
