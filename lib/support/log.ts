@@ -4,7 +4,10 @@ const logger = new Logger('SolidQueue');
 
 /** Escapes control characters, so that a name or an error's text cannot forge a log line. */
 function line(event: string, message: string): string {
-  const escaped = message.replace(/[\p{Cc}\u2028\u2029]/gu, (character) => `\\u{${character.charCodeAt(0).toString(16)}}`);
+  const escaped = message.replace(
+    /[\p{Cc}\u2028\u2029]/gu,
+    (character) => `\\u{${character.charCodeAt(0).toString(16)}}`,
+  );
   return `solid_queue.${event}: ${escaped}`;
 }
 
