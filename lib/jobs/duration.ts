@@ -20,7 +20,7 @@ const UNITS: [spelling: RegExp, milliseconds: number][] = [
 const PART = /(\d+(?:\.\d+)?|\.\d+)\s*([a-z]+)\s*/giy;
 
 const ACCEPTED =
-  "expected a number of milliseconds, or a duration such as '250ms', '5s', '1h30m' or '2 days' " +
+  "a number of milliseconds, or a duration such as '250ms', '5s', '1h30m' or '2 days' " +
   '(units: ms, s, m, h, d, w), from 0 to 100 years';
 
 /** The milliseconds in a unit such as `'min'` or `'hours'`. A lone `'M'` is none: elsewhere it means months. */

@@ -106,13 +106,13 @@ function sayAccepted(issue: z.core.$ZodRawIssue): string | undefined {
   const counted = (origin: string): string => ({ string: ' character(s)', array: ' item(s)' })[origin] ?? '';
   switch (issue.code) {
     case 'invalid_type':
-      return `expected ${TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`}`;
+      return TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`;
     case 'invalid_value':
-      return `expected ${issue.values.map((value) => showValue(value, [])).join(' or ')}`;
+      return issue.values.map((value) => showValue(value, [])).join(' or ');
     case 'too_small':
-      return `expected ${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}${counted(issue.origin)}`;
+      return `${issue.inclusive ? 'at least' : 'more than'} ${issue.minimum}${counted(issue.origin)}`;
     case 'too_big':
-      return `expected ${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}${counted(issue.origin)}`;
+      return `${issue.inclusive ? 'at most' : 'less than'} ${issue.maximum}${counted(issue.origin)}`;
     case 'unrecognized_keys':
       return Object.keys((issue.inst as z.ZodObject).shape).join();
     default:
@@ -126,7 +126,7 @@ function explain(issue: z.core.$ZodIssue, parent: PropertyKey[], root: unknown):
     const known = issue.message.split(',');
     return issue.keys.map((key) => ({ path: [...path, key], message: explainUnknownKey(key, known) }));
   }
-  if (issue.code === 'invalid_key') return [{ path, message: `not a valid key; ${issue.issues[0]?.message}` }];
+  if (issue.code === 'invalid_key') return [{ path, message: `not a valid key; expected ${issue.issues[0]?.message}` }];
 
   let accepted = issue.message;
   if (issue.code === 'invalid_union' && issue.errors.length > 0) {
@@ -134,14 +134,17 @@ function explain(issue: z.core.$ZodIssue, parent: PropertyKey[], root: unknown):
     const isInside = (inner: z.core.$ZodIssue): boolean => inner.path.length > 0 || inner.code === 'unrecognized_keys';
     const meant = issue.errors.find((branch) => branch.some(isInside));
     if (meant) return meant.flatMap((inner) => explain(inner, path, root));
-    const choices = issue.errors.map((branch) => branch[0]!.message.replace(/^expected /, ''));
-    if (accepted === 'Invalid input') accepted = `expected ${[...new Set(choices)].join('; or ')}`;
+    const choices = issue.errors.map((branch) => branch[0]!.message);
+    if (accepted === 'Invalid input') accepted = [...new Set(choices)].join('; or ');
   }
   const given = path.reduce((value, key) => (Object(value) as Record<PropertyKey, unknown>)[key], root);
-  return [{ path, message: `got ${showValue(given, path)}; ${accepted}` }];
+  return [{ path, message: `got ${showValue(given, path)}; expected ${accepted}` }];
 }
 
-/** Everything that `schema` finds wrong with `value`. Slow, so call it once a plain parse has failed. */
+/**
+ * Everything that `schema` finds wrong with `value`. A schema's own message completes "expected …".
+ * Slow, so call it once a plain parse has failed.
+ */
 export function findProblems(schema: z.ZodType, value: unknown): Problem[] {
   const issues = schema.safeParse(value, { error: sayAccepted }).error?.issues ?? [];
   return issues.flatMap((issue) => explain(issue, [], value));

@@ -28,7 +28,7 @@ export function validate<T>(schema: z.ZodType<T>, value: unknown, subject: strin
 // With the u flag, \p{Cs} matches only a surrogate that has no partner.
 const NAME = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 const QUEUE_NAME = /^(?!:)[^*\p{Cc}\p{Cs}]{1,200}$/u;
-const NAME_RULE = 'expected a name of 1 to 200 characters, with no control characters or lone surrogates';
+const NAME_RULE = 'a name of 1 to 200 characters, with no control characters or lone surrogates';
 const QUEUE_NAME_RULE = `${NAME_RULE}, no '*' and no leading ':'`;
 
 export const nameSchema = z.string(NAME_RULE).regex(NAME, NAME_RULE);
