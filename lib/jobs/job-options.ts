@@ -71,7 +71,7 @@ const keyFields = {
   key: z.union([keyText, z.number()], 'a non-empty string of at most 1,000 characters, or a number'),
   group: keyText.optional(),
 };
-const slotCount = z.int().min(1).max(1_000_000);
+const slotCount = z.int().min(1).max(100_000);
 
 const backoffObject = z.strictObject({
   type: z.enum(['fixed', 'exponential']),

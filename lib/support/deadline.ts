@@ -8,8 +8,11 @@ export class DeadlineError extends Error {
 export function withDeadline<T>(work: Promise<T>, ms: number, what: string): Promise<T> {
   return new Promise((resolve, reject) => {
     const expire = (): void => reject(new DeadlineError(`${what} took longer than ${Math.round(ms)} ms`));
-    const timer = setTimeout(expire, Math.min(ms, MAX_TIMER_MS));
-    void work.then(resolve, reject).finally(() => clearTimeout(timer));
+    // Timers fire before sockets are read, so after a blocked event loop an answer may already be waiting.
+    const timer = setTimeout(() => setImmediate(expire), Math.min(ms, MAX_TIMER_MS));
+    const stopTimer = (): void => clearTimeout(timer);
+    work.then(stopTimer, stopTimer);
+    work.then(resolve, reject);
   });
 }
 

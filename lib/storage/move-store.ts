@@ -1,0 +1,223 @@
+import { firstLimit, isPlain } from '../jobs/job-policy.js';
+import { distinctBy, groupBy } from '../support/collections.js';
+import { recordMembers } from './batch-store.js';
+import { Fence, type Refusal } from './claim-store.js';
+import type { Database } from './database.js';
+import { recordDetails } from './details-store.js';
+import type { Completion, Lane } from './dialect.js';
+import { admit, joinLines, lockKeys } from './limit-store.js';
+import { ends, idsOf, mayHaveStarted, type Move } from './move.js';
+import { Effects, place } from './placement.js';
+import { databaseTime, type Session } from './session.js';
+import { chargeRates } from './slot-store.js';
+import { allOf, among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, type Table, table } from './sql.js';
+import { freeUniqueKeys, lockHeldKeys, offerUniqueKeys } from './unique-store.js';
+
+export interface Moved {
+  /** The moves that did not happen. */
+  refused: Map<Move, Refusal>;
+  effects: Effects;
+}
+
+/** The job state machine: every change of state after the claim goes through here. */
+export class MoveStore {
+  constructor(
+    private readonly database: Database,
+    private readonly keepsHistory: boolean,
+  ) {}
+
+  /** Makes the moves in one transaction of ours, and waits for no user's. */
+  move(lane: Lane, moves: readonly Move[]): Promise<Moved> {
+    return this.database.session(lane, (session) => {
+      if (session.dialect.fastPaths && moves.every(isPlainCompletion)) return this.completePlain(session, moves);
+      return session.atomically(async () => {
+        const effects = new Effects();
+        const keys = distinctBy(
+          moves.flatMap(({ job }) => [job.policy.concurrency, job.policy.rate]),
+          (limit) => limit?.hash,
+        );
+        await lockKeys(session, keys);
+        const uniqueKeys = await lockHeldKeys(
+          session,
+          moves.filter(ends).map(({ job }) => job),
+        );
+        const refused = new Map<Move, Refusal>(
+          moves.filter(({ job }) => uniqueKeys.get(job.id) === 'busy').map((move) => [move, 'busy']),
+        );
+        await takeOut(
+          session,
+          moves.filter((move) => !refused.has(move)),
+          SKIP_LOCKED,
+          refused,
+        );
+        const taken = moves.filter((move) => !refused.has(move));
+        await freeUniqueKeys(
+          session,
+          taken.map(({ job }) => job).filter(({ id }) => uniqueKeys.has(id)),
+        );
+        await this.record(session, taken, effects);
+        await admit(session, keys, effects);
+        return { refused, effects };
+      });
+    });
+  }
+
+  /** Completes a job inside a user's transaction. It locks no key: the slot lingers until the handler returns. */
+  async completeWithin(
+    session: Session,
+    move: Move & { lingers: true },
+    effects: Effects,
+  ): Promise<Refusal | undefined> {
+    const refused = new Map<Move, Refusal>();
+    await takeOut(session, [move], FOR_UPDATE, refused);
+    if (refused.size > 0) return 'lost';
+    if (move.job.policy.unique?.while === 'unfinished') await freeUniqueKeys(session, [move.job]);
+    await this.record(session, [move], effects);
+    return undefined;
+  }
+
+  private async completePlain(session: Session, moves: readonly Move[]): Promise<Moved> {
+    const completions = moves.map(({ job, token, outcome }): Completion => ({
+      token: token!,
+      id: job.id,
+      result: outcome.type === 'completed' ? outcome.result : null,
+    }));
+    const lost = await session.dialect.fastPaths!.complete(session, completions, this.keepsHistory);
+    const refused = new Map<Move, Refusal>(
+      moves.filter((_, index) => lost.has(completions[index]!)).map((move) => [move, 'lost']),
+    );
+    return { refused, effects: new Effects() };
+  }
+
+  /** Writes the new states of jobs that have been taken out of their old ones. */
+  private async record(session: Session, moves: readonly Move[], effects: Effects): Promise<void> {
+    if (moves.length === 0) return;
+    const now = await databaseTime(session);
+    const forgotten = ({ outcome }: Move): boolean =>
+      outcome.type === 'removed' || (outcome.type === 'completed' && !this.keepsHistory);
+    await recordDetails(session, moves, now);
+    await recordSlots(session, moves, effects);
+    await recordMembers(session, moves, effects);
+    await deleteJobs(session, idsOf(moves.filter(forgotten)));
+    await session.insert(
+      'finished',
+      moves
+        .filter((move) => ends(move) && !forgotten(move))
+        .map(({ job, outcome }) => ({
+          id: job.id,
+          finished_at: now,
+          queue: job.queue,
+          state: outcome.type,
+          error: outcome.type === 'failed' ? summarize(`${outcome.error.name}: ${outcome.error.message}`) : null,
+          result: outcome.type === 'completed' ? outcome.result : null,
+        })),
+    );
+    await requeue(
+      session,
+      moves.filter((move) => !ends(move)),
+      now,
+      effects,
+    );
+  }
+}
+
+/** Whether a move needs nothing but its claim and a row of history. */
+export function isPlainCompletion({ job, outcome }: Move): boolean {
+  return outcome.type === 'completed' && isPlain(job.policy);
+}
+
+export async function deleteJobs(session: Session, ids: readonly number[]): Promise<void> {
+  if (ids.length === 0) return;
+  await session.execute(sql`DELETE FROM ${table('jobs')} WHERE id ${among(ids)}`);
+  await session.execute(sql`DELETE FROM ${table('details')} WHERE id ${among(ids)}`);
+}
+
+/** An error's first line, as text that every database accepts, by which failures are grouped. */
+function summarize(text: string): string {
+  return text
+    .split('\n', 1)[0]!
+    .slice(0, 200)
+    .replace(/[\p{Cc}\p{Cs}]/gu, '\uFFFD');
+}
+
+/** Takes each job out of the state that its move starts from, and notes those that were not there. */
+async function takeOut(
+  session: Session,
+  moves: readonly Move[],
+  claimLock: Sql,
+  refused: Map<Move, Refusal>,
+): Promise<void> {
+  const fence = await Fence.lock(session, moves, claimLock);
+  const waiting: Move[] = [];
+  for (const move of moves) {
+    const refusal = move.token === undefined ? void waiting.push(move) : fence.take(move.token, move.job.id);
+    if (refusal) refused.set(move, refusal);
+  }
+  await fence.save();
+
+  for (const group of groupBy(waiting, ({ from, job }) =>
+    from === 'ready' ? `${job.priority} ${job.queue}` : from,
+  ).values()) {
+    const taken = new Set<number>();
+    for (const [name, where] of homesOf(group[0]!)) {
+      const rows = await session.rows<{ id: number }>(
+        sql`SELECT id FROM ${table(name)} WHERE ${allOf(where, sql`id ${among(idsOf(group))}`)} ${FOR_UPDATE}`,
+      );
+      const ids = rows.map(({ id }) => id);
+      await session.execute(sql`DELETE FROM ${table(name)} WHERE ${allOf(where, sql`id ${among(ids)}`)}`);
+      for (const id of ids) taken.add(id);
+    }
+    for (const move of group) if (!taken.has(move.job.id)) refused.set(move, 'lost');
+  }
+}
+
+function homesOf({ from, job }: Move): [Table, Sql?][] {
+  if (from === 'ready') return [['ready', sql`queue = ${job.queue} AND priority = ${job.priority}`]];
+  if (from === 'blocked') return [['intake'], ['blocked']];
+  return from === 'scheduled' ? [['scheduled']] : [['finished', sql`state = ${from}`]];
+}
+
+async function recordSlots(session: Session, moves: readonly Move[], effects: Effects): Promise<void> {
+  const limited = moves.filter(({ job, outcome }) => firstLimit(job.policy) && outcome.type !== 'unstarted');
+  await chargeRates(
+    session,
+    limited.filter((move) => move.job.policy.rate && mayHaveStarted(move)).map(({ job }) => job),
+    effects,
+  );
+  const freed = idsOf(
+    limited.filter(({ job, outcome }) => !(outcome.type === 'failed' && job.policy.concurrency?.holdOnFailure)),
+  );
+  if (freed.length > 0) {
+    await session.execute(
+      sql`DELETE FROM ${table('slots')} WHERE job_id ${among(freed)} AND expires_at IS NULL AND lingering IS NULL`,
+    );
+  }
+  const lingering = limited.filter(({ job, lingers }) => lingers && job.policy.concurrency);
+  await session.insert(
+    'slots',
+    lingering.map(({ job, token }) => ({ job_id: job.id, key_hash: job.policy.concurrency!.hash, lingering: token! })),
+  );
+}
+
+async function requeue(session: Session, moves: readonly Move[], now: number, effects: Effects): Promise<void> {
+  const rejoins = ({ job, outcome }: Move): boolean =>
+    outcome.type !== 'unstarted' && job.policy.concurrency?.ordered === true;
+  await offerUniqueKeys(
+    session,
+    moves
+      .filter(({ job, outcome }) => outcome.type === 'revived' && job.policy.unique?.while === 'unfinished')
+      .map(({ job }) => job),
+  );
+  await joinLines(
+    session,
+    moves.filter(rejoins).map(({ job }) => ({ job, limit: job.policy.concurrency!, rejoins: true })),
+  );
+  const placements = moves
+    .filter((move) => !rejoins(move))
+    .map(({ job, outcome }) => ({
+      job,
+      runAt: now + ('delay' in outcome ? outcome.delay : 0),
+      keyHash: outcome.type === 'unstarted' ? undefined : firstLimit(job.policy)?.hash,
+    }));
+  await place(session, placements, now, effects);
+}

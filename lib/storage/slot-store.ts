@@ -1,0 +1,84 @@
+import { distinctBy } from '../support/collections.js';
+import type { Database } from './database.js';
+import { admit, joinLines, lockKeys, readWaitingJobs } from './limit-store.js';
+import { Effects } from './placement.js';
+import { isOrphanedSlot } from './process-store.js';
+import type { Session } from './session.js';
+import { among, NOW, type Sql, sql, table } from './sql.js';
+import type { StoredJob } from './stored-job.js';
+
+const [intake, slots] = [table('intake'), table('slots')];
+const BATCH = 1000;
+
+export const intakeDueAt = sql`(SELECT 0 FROM ${intake} ORDER BY id LIMIT 1)`;
+export const rateWindowDueAt = sql`(SELECT expires_at FROM ${slots} WHERE expires_at IS NOT NULL ORDER BY expires_at LIMIT 1)`;
+
+/** Moves one batch from `intake` into the keys' lines and admits what fits. Undefined if there was none. */
+export async function takeIn(database: Database): Promise<{ effects: Effects; more: boolean } | undefined> {
+  const seen = await database.query<{ id: number; key_hash: string }>(
+    'worker',
+    sql`SELECT id, key_hash FROM ${intake} ORDER BY id LIMIT ${BATCH}`,
+  );
+  if (seen.length === 0) return undefined;
+  const hashes = distinctBy(seen, (row) => row.key_hash);
+  return database.transaction('worker', async (session) => {
+    const effects = new Effects();
+    await lockKeys(session, hashes);
+    // Read again under the lock, or two processes could put one key's jobs in line out of order.
+    const rows = await session.rows<(typeof seen)[number]>(
+      sql`SELECT id, key_hash FROM ${intake} WHERE id <= ${seen.at(-1)!.id} AND key_hash ${among(hashes)} ORDER BY id LIMIT ${BATCH}`,
+    );
+    const ids = rows.map(({ id }) => id);
+    const jobs = await readWaitingJobs(session, ids);
+    await session.execute(sql`DELETE FROM ${intake} WHERE id ${among(ids)}`);
+    const arrivals = rows.map(({ id, key_hash }) => {
+      const job = jobs.get(id)!;
+      const { concurrency, rate } = job.policy;
+      return { job, limit: rate?.hash === key_hash ? rate : concurrency! };
+    });
+    await joinLines(session, arrivals);
+    await admit(session, hashes, effects);
+    return { effects, more: seen.length === BATCH || rows.length === BATCH || effects.intake };
+  });
+}
+
+/** Starts the window of each job's rate slot. Doing so just after a job has started errs on the side of the limit. */
+export async function chargeRates(session: Session, jobs: readonly StoredJob[], effects: Effects): Promise<void> {
+  if (jobs.length === 0) return;
+  // The extra millisecond covers the clock's rounding.
+  await session.execute(
+    sql`UPDATE ${slots} SET expires_at = ${NOW} + window_ms + 1
+      WHERE job_id ${among(jobs.map(({ id }) => id))} AND window_ms IS NOT NULL AND expires_at IS NULL`,
+  );
+  for (const { policy } of jobs) effects.rateFreesIn = Math.min(effects.rateFreesIn, policy.rate!.per + 1);
+}
+
+/** Frees one batch of the slots that `which` selects, and admits the jobs that waited for them. */
+async function freeSlots(database: Database, which: Sql): Promise<Effects | undefined> {
+  const rows = await database.query<{ id: number; key_hash: string }>(
+    'worker',
+    sql`SELECT id, key_hash FROM ${slots} WHERE ${which} LIMIT ${BATCH}`,
+  );
+  if (rows.length === 0) return undefined;
+  const hashes = distinctBy(rows, (row) => row.key_hash);
+  return database.transaction('worker', async (session) => {
+    const effects = new Effects();
+    await lockKeys(session, hashes);
+    await session.execute(sql`DELETE FROM ${slots} WHERE id ${among(rows.map(({ id }) => id))}`);
+    await admit(session, hashes, effects);
+    return effects;
+  });
+}
+
+export function freeExpiredRateSlots(database: Database): Promise<Effects | undefined> {
+  return freeSlots(database, sql`expires_at <= ${NOW} ORDER BY expires_at`);
+}
+
+/** Frees the slot that a handler kept after its job's outcome was recorded. */
+export function freeLingeringSlot(database: Database, token: string, jobId: number): Promise<Effects | undefined> {
+  return freeSlots(database, sql`job_id = ${jobId} AND lingering = ${token}`);
+}
+
+export function freeOrphanedSlots(database: Database): Promise<Effects | undefined> {
+  return freeSlots(database, isOrphanedSlot);
+}

@@ -1,0 +1,148 @@
+import { distinctBy } from '../support/collections.js';
+import { databaseTime, type Session } from './session.js';
+import { among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, table } from './sql.js';
+import type { NewJob, StoredJob } from './stored-job.js';
+
+// A user's transaction that finds a duplicate keeps the key's row locked. Workers never wait for that lock:
+// they leave the job until it is free, so the job neither starts nor finishes before that transaction ends.
+
+const keys = table('unique_keys');
+
+export interface KeyRow {
+  key_hash: string;
+  job_id: number;
+  debounced_until: number | null;
+  started: number;
+}
+
+type KeyedJob = Pick<StoredJob, 'id' | 'policy'>;
+
+const hashesOf = (jobs: readonly KeyedJob[]): string[] => distinctBy(jobs, (job) => job.policy.unique?.hash).sort();
+
+async function readKeys(session: Session, hashes: string[], lock: Sql): Promise<Map<string, KeyRow>> {
+  const rows = await session.rows<KeyRow>(
+    sql`SELECT key_hash, job_id, debounced_until, started FROM ${keys} WHERE key_hash ${among(hashes)} ORDER BY key_hash ${lock}`,
+  );
+  return new Map(rows.map((row) => [row.key_hash, row]));
+}
+
+/** Gives each free key to the first of `jobs` that wants it. */
+export async function offerUniqueKeys(session: Session, jobs: readonly KeyedJob[]): Promise<void> {
+  const firstWanting = new Map(jobs.toReversed().map((job) => [job.policy.unique?.hash, job.id]));
+  const rows = hashesOf(jobs).map((hash) => ({ key_hash: hash, job_id: firstWanting.get(hash)! }));
+  await session.insert('unique_keys', rows, { key: ['key_hash'], update: [] });
+}
+
+/** Takes or finds each job's key, and locks it until the transaction ends. */
+export async function takeUniqueKeys(session: Session, jobs: readonly KeyedJob[]): Promise<Map<string, KeyRow>> {
+  const holders = new Map<string, KeyRow>();
+  let open = jobs.filter((job) => job.policy.unique);
+  // A key can be freed between the insert that met it and the lock.
+  while (open.length > 0) {
+    await offerUniqueKeys(session, open);
+    for (const [hash, row] of await readKeys(session, hashesOf(open), FOR_UPDATE)) holders.set(hash, row);
+    open = open.filter((job) => !holders.has(job.policy.unique!.hash));
+  }
+  return holders;
+}
+
+/** Gives each holder its last duplicate's data and a later start. The worker that claims it early puts it back. */
+export async function debounce(
+  session: Session,
+  duplicates: readonly NewJob[],
+  holders: Map<string, KeyRow>,
+  now: number,
+): Promise<void> {
+  const last = new Map(
+    duplicates.filter((job) => job.policy.unique!.debounce).map((job) => [job.policy.unique!.hash, job]),
+  );
+  for (const [hash, job] of last) {
+    const holder = holders.get(hash)!;
+    if (holder.started) continue;
+    const { delay, maxWait = Infinity } = job.policy.unique!.debounce!;
+    const [first] = await session.rows<{ enqueued_at: number }>(
+      sql`SELECT enqueued_at FROM ${table('jobs')} WHERE id = ${holder.job_id} ${FOR_UPDATE}`,
+    );
+    const runAt = Math.ceil(Math.min(now + delay, first!.enqueued_at + maxWait));
+    await session.execute(
+      sql`UPDATE ${table('jobs')} SET data = ${job.data}, size = ${job.data.length}, run_at = ${runAt} WHERE id = ${holder.job_id}`,
+    );
+    await session.execute(sql`UPDATE ${keys} SET debounced_until = ${runAt} WHERE key_hash = ${hash}`);
+  }
+}
+
+/** Locks the keys that these jobs hold. A job is absent if it holds none, and `'busy'` if another transaction has it. */
+export async function lockHeldKeys(session: Session, jobs: readonly KeyedJob[]): Promise<Map<number, KeyRow | 'busy'>> {
+  const held = new Map<number, KeyRow | 'busy'>();
+  const hashes = hashesOf(jobs);
+  if (hashes.length === 0) return held;
+  const ids = new Set(jobs.map((job) => job.id));
+  const own = [...(await readKeys(session, hashes, sql``)).values()].filter((row) => ids.has(row.job_id));
+  if (own.length === 0) return held;
+  const locked = await readKeys(
+    session,
+    own.map((row) => row.key_hash),
+    SKIP_LOCKED,
+  );
+  for (const { key_hash, job_id } of own) {
+    const row = locked.get(key_hash);
+    held.set(job_id, row?.job_id === job_id ? row : 'busy');
+  }
+  return held;
+}
+
+export async function freeUniqueKeys(session: Session, jobs: readonly KeyedJob[]): Promise<void> {
+  if (jobs.length === 0) return;
+  await session.execute(
+    sql`DELETE FROM ${keys} WHERE key_hash ${among(hashesOf(jobs))} AND job_id ${among(jobs.map((job) => job.id))}`,
+  );
+}
+
+/** Whether a claimed job may start: after `waitMs` at the earliest, and with this `data` if it was replaced. */
+export interface Clearance {
+  waitMs: number;
+  data?: string;
+}
+
+const BUSY_KEY_WAIT_MS = 100;
+
+/** Frees or marks the keys of jobs that are about to start. */
+export async function clearForStart(session: Session, jobs: readonly KeyedJob[]): Promise<Clearance[]> {
+  const held = await lockHeldKeys(session, jobs);
+  const debounced = [...held.values()].flatMap((key) =>
+    key !== 'busy' && key.debounced_until !== null ? key.job_id : [],
+  );
+  const now = debounced.length > 0 ? await databaseTime(session) : 0;
+  const replaced =
+    debounced.length > 0
+      ? await session.rows<{ id: number; data: string }>(
+          sql`SELECT id, data FROM ${table('jobs')} WHERE id ${among(debounced)}`,
+        )
+      : [];
+  const dataOf = new Map(replaced.map(({ id, data }) => [id, data]));
+
+  const clearances = jobs.map(({ id }): Clearance => {
+    const key = held.get(id);
+    return {
+      waitMs: key === 'busy' ? BUSY_KEY_WAIT_MS : Math.max(0, (key?.debounced_until ?? now) - now),
+      data: dataOf.get(id),
+    };
+  });
+  const starting = jobs.filter((job, index) => held.has(job.id) && clearances[index]!.waitMs === 0);
+  await freeUniqueKeys(
+    session,
+    starting.filter((job) => job.policy.unique!.while === 'pending'),
+  );
+  const kept = hashesOf(starting.filter((job) => job.policy.unique!.while === 'unfinished'));
+  if (kept.length > 0)
+    await session.execute(sql`UPDATE ${keys} SET started = 1, debounced_until = NULL WHERE key_hash ${among(kept)}`);
+  return clearances;
+}
+
+/** Lets debounced jobs start now. */
+export async function endDebounce(session: Session, jobs: readonly KeyedJob[]): Promise<void> {
+  if (jobs.length === 0) return;
+  await session.execute(
+    sql`UPDATE ${keys} SET debounced_until = 0 WHERE key_hash ${among(hashesOf(jobs))} AND job_id ${among(jobs.map((job) => job.id))}`,
+  );
+}
