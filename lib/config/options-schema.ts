@@ -5,7 +5,7 @@ import type { SolidQueueHooks } from '../jobs/hooks.js';
 import { jobOptionsSchema } from '../jobs/job-options.js';
 import { nameSchema, queueNameSchema } from '../jobs/validation.js';
 import type { WakeUpAdapter } from '../wake-up/wake-up-adapter.js';
-import { declaredTaskSchema } from './recurring-task.js';
+import { declaredTaskSchema, MAX_PAYLOAD_LIMIT } from './recurring-task.js';
 
 const hasMethods = (value: unknown, ...names: string[]): boolean =>
   names.every((name) => typeof Object(value)[name] === 'function');
@@ -109,7 +109,7 @@ export const optionFields = {
   aliveThreshold: period('7d'),
   shutdownTimeout: durationSchema,
   retention: z.strictObject(retentionFields).partial(),
-  maxPayloadBytes: wholeNumber(1, 256 * 1024 * 1024),
+  maxPayloadBytes: wholeNumber(1, MAX_PAYLOAD_LIMIT),
 };
 
 export const optionsSchema = z.strictObject(optionFields).partial();

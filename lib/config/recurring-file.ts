@@ -15,7 +15,7 @@ const taskSchema = z
     class: z.string("the job's name, as given to @Process").pipe(taskFields.name),
     schedule: taskFields.schedule,
     queue: taskFields.queue.optional(),
-    args: z.unknown().optional(),
+    args: taskFields.data,
     priority: numeric(z.int32()).optional(),
     description: z.unknown().optional(),
     time_zone: taskFields.timeZone,
@@ -80,9 +80,10 @@ export function readRecurringFile(path: string, nodeEnv: string | undefined): Re
   }
   file.throwIfFaulty();
 
+  if (loose.length === 0 && filled.length === 0) return { tasks: {}, notices: [`${path} has no tasks`] };
   if (sections.size === 0) return { tasks: looseTasks, notices: [] };
   const tasks = wanted === undefined ? undefined : sections.get(wanted);
-  if (own !== undefined || filled.length === 0) return { tasks: tasks ?? {}, notices: [] };
+  if (own !== undefined) return { tasks: tasks ?? {}, notices: [] };
   const outcome = tasks ? `'${wanted}' is used` : `none of its tasks run (it has ${filled.join(', ')})`;
   return { tasks: tasks ?? {}, notices: [`${path} has no section for '${environment}', so ${outcome}`] };
 }

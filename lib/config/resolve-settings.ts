@@ -97,7 +97,9 @@ export function resolveSettings(options: unknown, env: NodeJS.ProcessEnv = proce
     maxPayloadBytes: merged.maxPayloadBytes ?? 4 * 1024 * 1024,
   };
 
-  problems.push(...findConflicts(settings, inCode));
+  // A bad option has fallen back to its default, which is no ground for a conflict.
+  const timingIsBad = problems.some(({ path }) => path[0] === 'heartbeatInterval' || path[0] === 'aliveThreshold');
+  problems.push(...findConflicts(settings, inCode).filter(({ path }) => !timingIsBad || path[0] !== 'aliveThreshold'));
   if (problems.length > 0) throw invalid('SolidQueueModule options', problems);
   return settings;
 }

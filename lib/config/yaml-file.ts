@@ -50,7 +50,10 @@ export class YamlFile {
   private readonly faults = new Map<string, { line: number; text: string }>();
 
   constructor(readonly path: string) {
-    const text = readText(path).replace(/\r\n?/g, '\n');
+    const text = readText(path)
+      .replace(/\r\n?/g, '\n')
+      // Text copied from a web page has no-break spaces in its indents and after its keys.
+      .replace(/^[ \u00a0-]*(?:[\w<][\w<-]*:[ \u00a0]+)?/gm, (start) => start.replaceAll('\u00a0', ' '));
     // The library's own check for repeated keys takes quadratic time.
     const options = { merge: true, uniqueKeys: false, prettyErrors: false, resolveKnownTags: false };
     this.document = parseDocument(text, { ...options, lineCounter: this.lines, logLevel: 'error' });
