@@ -36,6 +36,11 @@ export class Database {
     return this.isClosed;
   }
 
+  /** Undefined until `open` has succeeded. Spares hot paths an `await`. */
+  get current(): OpenDatabase | undefined {
+    return this.opened;
+  }
+
   open(): Promise<OpenDatabase> {
     this.opening ??= this.connectAndMigrate().catch((error: unknown) => {
       this.opening = undefined;
@@ -69,6 +74,11 @@ export class Database {
     return dialect.join(runner, (connection) =>
       work(new Session({ run: (statement) => connection.run(statement) }, dialect)),
     );
+  }
+
+  /** Whether the database certainly refused a statement because of a value in it. */
+  isDataError(error: unknown): boolean {
+    return this.opened?.dialect.classify(error) === 'data';
   }
 
   async close(): Promise<void> {

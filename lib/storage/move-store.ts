@@ -11,7 +11,7 @@ import { Effects, place } from './placement.js';
 import { databaseTime, type Session } from './session.js';
 import { chargeRates } from './slot-store.js';
 import { allOf, among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, type Table, table } from './sql.js';
-import { freeUniqueKeys, lockHeldKeys, offerUniqueKeys } from './unique-store.js';
+import { endDebounce, freeUniqueKeys, lockHeldKeys, offerUniqueKeys } from './unique-store.js';
 
 export interface Moved {
   /** The moves that did not happen. */
@@ -122,8 +122,8 @@ export class MoveStore {
 }
 
 /** Whether a move needs nothing but its claim and a row of history. */
-export function isPlainCompletion({ job, outcome }: Move): boolean {
-  return outcome.type === 'completed' && isPlain(job.policy);
+export function isPlainCompletion({ job, outcome, contested }: Move): boolean {
+  return outcome.type === 'completed' && !contested && isPlain(job.policy);
 }
 
 export async function deleteJobs(session: Session, ids: readonly number[]): Promise<void> {
@@ -202,6 +202,10 @@ async function recordSlots(session: Session, moves: readonly Move[], effects: Ef
 async function requeue(session: Session, moves: readonly Move[], now: number, effects: Effects): Promise<void> {
   const rejoins = ({ job, outcome }: Move): boolean =>
     outcome.type !== 'unstarted' && job.policy.concurrency?.ordered === true;
+  await endDebounce(
+    session,
+    moves.filter(({ job, from }) => from === 'scheduled' && job.policy.unique).map(({ job }) => job),
+  );
   await offerUniqueKeys(
     session,
     moves

@@ -29,6 +29,8 @@ export interface Move {
   outcome: Outcome;
   /** Its handler may still be running, so its concurrency slot stays taken until the process gives it up. */
   lingers?: boolean;
+  /** A user's transaction may have its claim locked. */
+  contested?: boolean;
 }
 
 export function ends({ outcome: { type } }: Move): boolean {

@@ -12,6 +12,8 @@ export interface ProcessIdentity {
   id: string;
   hostname: string;
   pid: number;
+  /** A hash of the recurring tasks in its code, if it has any. */
+  declares: string | null;
   /** For each queue, the job names that it handles; null for every name. */
   handles: { queue: string; names: readonly string[] | null }[];
 }
@@ -23,7 +25,7 @@ export interface Vitals<Status> {
   status: Status;
 }
 
-export interface ProcessRecord<Status> extends ProcessIdentity {
+export interface ProcessRecord<Status> extends Omit<ProcessIdentity, 'declares'> {
   startedAt: Date;
   heartbeatAt: Date;
   /** False once it has been silent for longer than its threshold. */
@@ -34,15 +36,15 @@ export interface ProcessRecord<Status> extends ProcessIdentity {
 
 export async function registerProcess(
   database: Database,
-  { id, hostname, pid, handles }: ProcessIdentity,
+  { id, hostname, pid, declares, handles }: ProcessIdentity,
   vitals: Vitals<unknown>,
 ): Promise<void> {
   await database.transaction('worker', async (session) => {
     // An earlier try may have committed without an answer.
     await session.execute(sql`DELETE FROM ${processes} WHERE id = ${id}`);
     await session.execute(
-      sql`INSERT INTO ${processes} (id, started_at, heartbeat_at, expires_at, hostname, pid, listening, handles, status)
-        VALUES (${id}, ${NOW}, ${NOW}, ${NOW} + ${Math.ceil(vitals.aliveThreshold)}, ${hostname}, ${pid}, ${vitals.listening},
+      sql`INSERT INTO ${processes} (id, started_at, heartbeat_at, expires_at, hostname, pid, declares, listening, handles, status)
+        VALUES (${id}, ${NOW}, ${NOW}, ${NOW} + ${Math.ceil(vitals.aliveThreshold)}, ${hostname}, ${pid}, ${declares}, ${vitals.listening},
           ${JSON.stringify(handles)}, ${JSON.stringify(vitals.status)})`,
     );
   });

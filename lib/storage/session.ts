@@ -1,5 +1,5 @@
 import type { Connection, Dialect } from './dialect.js';
-import { NOW, type OnConflict, type Rows, type Sql, sql, type Table } from './sql.js';
+import { COMMIT, NOW, type OnConflict, type Rows, type Sql, sql, type Table } from './sql.js';
 
 /** Anything that can answer a query. */
 export interface Reader {
@@ -40,7 +40,7 @@ export class Session implements Reader {
     if (!this.connection.begin) return work();
     await this.connection.begin();
     const result = await work();
-    await this.connection.run(sql`COMMIT`);
+    await this.connection.run(COMMIT);
     return result;
   }
 }

@@ -85,6 +85,7 @@ export function join(parts: readonly Part[], separator: string): Sql {
 export const table = (name: Table): Sql => sql`${(syntax) => raw(syntax.table(name))}`;
 export const among = (values: readonly (string | number)[]): Sql => sql`${(syntax) => syntax.among(values)}`;
 export const queuesIn = (name: Table): Sql => sql`${(syntax) => syntax.queuesIn(name)}`;
+export const COMMIT = raw('COMMIT');
 export const NOW = sql`${(syntax) => raw(syntax.now)}`;
 export const FOR_UPDATE = sql`${(syntax) => raw(syntax.forUpdate)}`;
 export const SKIP_LOCKED = sql`${(syntax) => raw(syntax.skipLocked)}`;

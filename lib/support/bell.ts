@@ -16,6 +16,11 @@ export class Bell {
     else this.rung = true;
   }
 
+  /** Forgets a kept ring, for a loop that is about to do what the ring asked for. */
+  clear(): void {
+    this.rung = false;
+  }
+
   /** Resolves at the next ring, or after `timeoutMs`. */
   async wait(timeoutMs: number = Infinity): Promise<void> {
     if (this.rung) {

@@ -79,7 +79,8 @@ function firstMigration(schema: string): string[] {
     `CREATE TABLE ${s}.pauses (queue ${NAME} PRIMARY KEY)`,
     `CREATE TABLE ${s}.processes (
       id ${NAME} PRIMARY KEY, started_at bigint NOT NULL, heartbeat_at bigint NOT NULL, expires_at bigint NOT NULL,
-      hostname text NOT NULL, pid int NOT NULL, listening text, handles text NOT NULL, status text NOT NULL) ${CHURNING}`,
+      hostname text NOT NULL, pid int NOT NULL, listening text, declares text COLLATE "C",
+      handles text NOT NULL, status text NOT NULL) ${CHURNING}`,
     `CREATE TABLE ${s}.throughput (
       minute_at bigint NOT NULL, process_id ${NAME}, queue ${NAME}, started int NOT NULL, completed int NOT NULL,
       failed int NOT NULL, wait_ms bigint NOT NULL, PRIMARY KEY (minute_at, process_id, queue))`,

@@ -1,0 +1,76 @@
+import { z } from 'zod';
+import type { JobOptions, TransactionOptions } from '../jobs/job-options.js';
+import { parseId } from '../jobs/job-record.js';
+import { nameSchema, queueNameSchema, validate } from '../jobs/validation.js';
+import type { Enqueuer } from '../queue/enqueuer.js';
+import { type BatchRecord, type Callbacks, readBatches, writeBatch } from '../storage/batch-store.js';
+import type { Database } from '../storage/database.js';
+import { Batch } from './batch.js';
+
+export interface BatchCallback {
+  queue: string;
+  name: string;
+  data?: unknown;
+  options?: JobOptions;
+}
+
+export interface BatchOptions extends TransactionOptions {
+  /** Enqueued if every member completed. */
+  onSuccess?: BatchCallback;
+  /** Enqueued if any member failed, or was cancelled or removed. */
+  onFailure?: BatchCallback;
+  onFinish?: BatchCallback;
+}
+
+const callbackSchema = z
+  .strictObject({
+    queue: queueNameSchema,
+    name: nameSchema,
+    data: z.unknown().optional(),
+    options: z.unknown().optional(),
+  })
+  .optional();
+const batchOptionsSchema = z.strictObject({
+  onSuccess: callbackSchema,
+  onFailure: callbackSchema,
+  onFinish: callbackSchema,
+  manager: z.unknown().optional(),
+});
+
+export class Batches {
+  constructor(
+    private readonly database: Database,
+    private readonly enqueuer: Enqueuer,
+  ) {}
+
+  async create(options: BatchOptions, fill: (batch: Batch) => unknown): Promise<{ id: string }> {
+    validate(batchOptionsSchema, options, 'batch options');
+    if (typeof fill !== 'function')
+      throw new TypeError('batch() takes options, then a function that adds the members.');
+    const { manager } = options;
+    const reserveIds = (count: number): Promise<number[]> =>
+      this.enqueuer.transact(manager, (session) => session.dialect.nextIds(session, count));
+    const id = (await reserveIds(1))[0]!;
+
+    const callbacks: Callbacks = {};
+    for (const when of ['onSuccess', 'onFailure', 'onFinish'] as const) {
+      const callback = options[when];
+      if (callback)
+        callbacks[when] = await this.enqueuer.prepare(callback.queue, callback.name, callback.data, callback.options, {
+          callbackOf: id,
+        });
+    }
+    // No transaction of ours stays open while users' code runs.
+    const batch = new Batch(String(id), this.enqueuer, reserveIds);
+    await fill(batch);
+    await batch.seal();
+    await this.enqueuer.transact(manager, (session, effects) =>
+      writeBatch(session, id, batch.members, callbacks, effects),
+    );
+    return { id: batch.id };
+  }
+
+  async get(id: string): Promise<BatchRecord | null> {
+    return (await readBatches(this.database.reader('call'), { ids: [parseId(id)], limit: 1 }))[0] ?? null;
+  }
+}

@@ -1,0 +1,89 @@
+import { Injectable } from '@nestjs/common';
+import * as terminus from '@nestjs/terminus';
+import { type Duration, parseDuration } from '../jobs/duration.js';
+import { Workers } from '../module/workers.js';
+import { Database } from '../storage/database.js';
+import { readLatencies, readPausedQueues } from '../storage/queue-store.js';
+import { installedSchema, schemaProblem } from '../storage/schema.js';
+import { withDeadline } from '../support/deadline.js';
+import { describeError } from '../support/log.js';
+import { WakeUpSelector } from '../wake-up/wake-up-selector.js';
+
+export interface HealthOptions {
+  /** Reports, without failing the check, a queue whose next ready job has waited for longer. */
+  maxQueueLatency?: Duration;
+}
+
+const DATABASE_DEADLINE_MS = 2000;
+const STALLED = 'A worker loop has stopped making progress.';
+// Terminus 11 has no such status, and leaves an indicator that reports one out of its answer.
+const DEGRADED = 'HealthIndicatorStatus' in terminus ? 'degraded' : 'up';
+
+@Injectable()
+export class SolidQueueHealthIndicator {
+  private databaseCheck?: Promise<void>;
+
+  /** @internal */
+  constructor(
+    private readonly database: Database,
+    private readonly wakeUp: WakeUpSelector,
+    private readonly workers: Workers,
+  ) {}
+
+  /** For readiness. It never throws. */
+  async isHealthy<Key extends string>(
+    key: Key,
+    { maxQueueLatency }: HealthOptions = {},
+  ): Promise<terminus.HealthIndicatorResult<Key>> {
+    const checks = Promise.all([this.checkDatabase(), this.findBacklog(maxQueueLatency)]);
+    const [wakeUp, { failure, backlog }] = await Promise.all([
+      this.wakeUp.capability(),
+      withDeadline(checks, DATABASE_DEADLINE_MS, "The database's answer").then(
+        ([, backlog]) => ({ failure: undefined, backlog }),
+        (error: unknown) => ({ failure: describeError(error), backlog: undefined }),
+      ),
+    ]);
+    const down =
+      this.workers.state === 'draining' ? 'The process is draining.' : this.workers.isStalled() ? STALLED : failure;
+    const degraded = [this.wakeUp.degraded() && wakeUp.reason, backlog].filter(Boolean).join(' ');
+    const message = down ?? degraded;
+    return result(key, down ? 'down' : degraded ? DEGRADED : 'up', {
+      ...(message && { message }),
+      wakeUp,
+      workers: this.workers.stats(),
+    });
+  }
+
+  /** For liveness. It looks only at this process's loops, so a database outage restarts no pod. */
+  async isAlive<Key extends string>(key: Key): Promise<terminus.HealthIndicatorResult<Key>> {
+    return this.workers.isStalled() ? result(key, 'down', { message: STALLED }) : result(key, 'up', {});
+  }
+
+  /** Checks that overlap share one, so that probes of a silent database do not pile up in the workers' pool. */
+  private checkDatabase(): Promise<void> {
+    const check = (): Promise<void> =>
+      this.database.session('worker', async (session) => {
+        // Throwing also drops the connection, so that the next check can reach a new primary.
+        if (await session.dialect.isReadOnly(session)) throw new Error('The database is read-only.');
+        const problem = schemaProblem(await installedSchema(session));
+        if (problem) throw new Error(problem);
+      });
+    return (this.databaseCheck ??= withDeadline(check(), DATABASE_DEADLINE_MS, "The database's answer").finally(
+      () => (this.databaseCheck = undefined),
+    ));
+  }
+
+  private async findBacklog(maxQueueLatency: Duration | undefined): Promise<string | undefined> {
+    if (maxQueueLatency === undefined) return undefined;
+    const limit = parseDuration(maxQueueLatency);
+    const reader = this.database.reader('call');
+    const [latencies, paused] = await Promise.all([readLatencies(reader), readPausedQueues(reader)]);
+    const late = [...latencies].filter(([queue, latency]) => latency > limit && !paused.includes(queue));
+    const listed = late.slice(0, 10).map(([queue, latency]) => `${queue} (${latency} ms)`);
+    return late.length > 0 ? `Queue latency is over ${limit} ms in ${listed.join(', ')}.` : undefined;
+  }
+}
+
+function result<Key extends string>(key: Key, status: string, details: object): terminus.HealthIndicatorResult<Key> {
+  return { [key]: { status, ...details } } as terminus.HealthIndicatorResult<Key>;
+}

@@ -1,0 +1,110 @@
+import type { EntityManager } from 'typeorm';
+import type { AddResult } from '../jobs/job-record.js';
+import type { Database } from '../storage/database.js';
+import type { Lane } from '../storage/dialect.js';
+import { STATEMENT_WEIGHT, type Stored, storeJobs, weigh } from '../storage/enqueue-store.js';
+import type { Notice } from '../storage/notifications.js';
+import { Effects } from '../storage/placement.js';
+import type { Session } from '../storage/session.js';
+import type { NewJob } from '../storage/stored-job.js';
+import { Coalescer, type Pending } from '../support/coalescer.js';
+import type { WakeUpSelector } from '../wake-up/wake-up-selector.js';
+import type { FollowUp } from './follow-up.js';
+import type { JobPreparer } from './job-preparer.js';
+import type { UserTransactions } from './user-transactions.js';
+
+type Manager = EntityManager | null | undefined;
+
+const toResult = ({ id, duplicate }: Stored): AddResult => ({ id: String(id), duplicate });
+
+/** Stores prepared jobs: in the caller's transaction if there is one, and otherwise together with other callers'. */
+export class Enqueuer {
+  readonly prepare: JobPreparer['prepare'];
+  readonly maxPayloadBytes: number;
+  private readonly shared = new Coalescer<NewJob, AddResult>((calls) => this.storeTogether(calls), {
+    max: STATEMENT_WEIGHT,
+    weigh,
+  });
+
+  constructor(
+    private readonly database: Database,
+    private readonly wakeUp: WakeUpSelector,
+    private readonly transactions: UserTransactions,
+    preparer: JobPreparer,
+    readonly followUp: FollowUp,
+  ) {
+    this.prepare = preparer.prepare.bind(preparer);
+    this.maxPayloadBytes = preparer.settings.maxPayloadBytes;
+  }
+
+  add(job: NewJob, manager: Manager): Promise<AddResult> {
+    // A unique key may wait for another transaction, and only its own call should wait with it.
+    if (!job.policy.unique && this.transactions.isOutside(manager)) return this.shared.submit(job);
+    return this.addAll([job], manager).then(([result]) => result!);
+  }
+
+  async addAll(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {
+    const runner = await this.transactions.runnerOf(manager);
+    if (jobs.length === 0) return [];
+    if (runner)
+      return (await this.transact(runner.manager, (session, effects) => storeJobs(session, jobs, effects))).map(
+        toResult,
+      );
+    if (jobs.length === 1 && !jobs[0]!.policy.unique) return [await this.shared.submit(jobs[0]!)];
+    const { stored, inLine } = await this.store('call', jobs);
+    await inLine;
+    return stored.map(toResult);
+  }
+
+  /** Runs `work` in the caller's transaction, or else in one of ours, and follows up after the outermost commit. */
+  async transact<T>(manager: Manager, work: (session: Session, effects: Effects) => Promise<T>): Promise<T> {
+    const run = async (session: Session): Promise<[T, Effects]> => {
+      const effects = new Effects();
+      return [await work(session, effects), effects];
+    };
+    const runner = await this.transactions.runnerOf(manager);
+    const [result, effects] = await (runner ? this.database.join(runner, run) : this.database.transaction('call', run));
+    if (runner) this.transactions.afterCommit(runner, () => this.followUp.afterEnqueue(effects));
+    else await this.followUp.afterEnqueue(effects);
+    return result;
+  }
+
+  idle(): Promise<void> {
+    return this.shared.idle();
+  }
+
+  private async storeTogether(calls: Pending<NewJob, AddResult>[]): Promise<void> {
+    try {
+      const { stored, inLine } = await this.store(
+        'enqueue',
+        calls.map(({ item }) => item),
+      );
+      const answer = (): void => calls.forEach((call, index) => call.resolve(toResult(stored[index]!)));
+      if (inLine) void inLine.then(answer);
+      else answer();
+    } catch (error) {
+      // After any other error the jobs may have been stored, so they are never sent again.
+      if (calls.length === 1 || !this.database.isDataError(error)) return calls.forEach((call) => call.reject(error));
+      await this.storeTogether(calls.slice(0, calls.length >> 1));
+      await this.storeTogether(calls.slice(calls.length >> 1));
+    }
+  }
+
+  private async store(
+    lane: Lane,
+    jobs: readonly NewJob[],
+  ): Promise<{ stored: Stored[]; inLine: Promise<unknown> | undefined }> {
+    const { stored, effects, notice } = await this.database.session(lane, async (session) => {
+      const effects = new Effects();
+      let notice: Notice | undefined;
+      const stored = await storeJobs(
+        session,
+        jobs,
+        effects,
+        () => (notice = this.wakeUp.takeNotice([...effects.queues])),
+      );
+      return { stored, effects, notice };
+    });
+    return { stored, inLine: this.followUp.afterEnqueue(effects, notice !== undefined) };
+  }
+}

@@ -1,0 +1,177 @@
+import { ClaimLostError, JobCancelledError, JobTimeoutError } from '../jobs/errors.js';
+import { describeThrown, type SolidQueueEvents } from '../jobs/events.js';
+import { decodeJson } from '../jobs/json.js';
+import type { FollowUp } from '../queue/follow-up.js';
+import type { Database } from '../storage/database.js';
+import { locateJobs } from '../storage/job-store.js';
+import { freeLingeringSlot } from '../storage/slot-store.js';
+import { Bell, MAX_TIMER_MS } from '../support/bell.js';
+import { log } from '../support/log.js';
+import type { Holdings } from './holdings.js';
+import type { JobWrites } from './job-writes.js';
+import { describeJob, encodeResult, putBack, type Verdict, verdictOnFailure } from './outcomes.js';
+import type { Handler, Run } from './run.js';
+import { RunningJob } from './running-job.js';
+import type { Settler } from './settler.js';
+import { needsClearance, StartGate } from './start-gate.js';
+import type { Throughput } from './throughput.js';
+
+export interface RunObserver {
+  /** The handler has really returned, so its slot is free. */
+  returned(run: Run, handlerMs: number): void;
+  settled(run: Run): void;
+}
+
+export interface RunnerServices {
+  database: Database;
+  followUp: FollowUp;
+  events: SolidQueueEvents;
+  holdings: Holdings;
+  settler: Settler;
+  writes: JobWrites;
+  throughput: Throughput;
+}
+
+/** Takes one claimed job through its handler to a settled outcome. */
+export class JobRunner {
+  /** From here on, a failure is put down to the shutdown. */
+  draining = false;
+  private readonly gate: StartGate;
+  private readonly emptied = new Bell();
+
+  constructor(
+    private readonly services: RunnerServices,
+    private readonly maxResultBytes: number,
+  ) {
+    this.gate = new StartGate(services.database);
+  }
+
+  /** Never rejects. */
+  async run(run: Run, handler: Handler, observer: RunObserver, startedAt: number): Promise<void> {
+    const deferral = needsClearance(run.claimed) ? await this.gate.clear(run) : undefined;
+    let verdict: Verdict = { outcome: deferral ?? { type: 'unstarted' } };
+    if (!deferral && !run.concluded) {
+      const timer = this.startTimeout(run);
+      try {
+        const result = await handler(this.begin(run, startedAt));
+        verdict = { outcome: { type: 'completed', result: encodeResult(run, result, this.maxResultBytes) }, result };
+      } catch (error) {
+        verdict = this.draining ? putBack() : verdictOnFailure(run, error);
+      }
+      clearTimeout(timer);
+      if (run.snoozedFor !== undefined) verdict = putBack(run.snoozedFor);
+    }
+    observer.returned(run, performance.now() - startedAt);
+    await (run.concluded ??= this.conclude(run, verdict, false));
+    if (run.lingers) await this.freeSlot(run);
+    this.forget(run);
+    observer.settled(run);
+  }
+
+  async giveBack(run: Run): Promise<void> {
+    await (run.concluded ??= this.conclude(run, { outcome: { type: 'unstarted' } }, false));
+    if (run.lingers) await this.freeSlot(run);
+    this.forget(run);
+  }
+
+  /** Decides a job over its handler's head. The handler's own outcome, whenever it comes, is dropped. */
+  interrupt(run: Run, reason: Error, verdict: Verdict): void {
+    run.concluded ??= this.conclude(run, verdict, true);
+    run.abort(reason);
+  }
+
+  /** Stops a job that its claim no longer holds. */
+  lose(run: Run): void {
+    run.concluded ??= this.explainLoss(run);
+  }
+
+  /** Resolves when every handler has returned and every outcome is recorded. */
+  async idle(): Promise<void> {
+    while (this.services.holdings.runs.size > 0) await this.emptied.wait();
+  }
+
+  private begin(run: Run, startedAt: number): RunningJob {
+    const { writes, throughput, events } = this.services;
+    const job = (run.job = new RunningJob(run, writes));
+    job.data = decodeJson(run.claimed.data);
+    if (run.claimed.policy.rate) writes.chargeRate(run);
+    throughput.started(job.queue, run.waitedMs + startedAt - run.claimedAt);
+    events.publish('started', { job });
+    return job;
+  }
+
+  private startTimeout(run: Run): NodeJS.Timeout | undefined {
+    const { timeout } = run.claimed.policy;
+    if (timeout === undefined || timeout > MAX_TIMER_MS) return undefined;
+    return setTimeout(() => {
+      const error = new JobTimeoutError(timeout);
+      this.interrupt(run, error, this.draining ? putBack() : verdictOnFailure(run, error));
+    }, timeout);
+  }
+
+  private async conclude(run: Run, verdict: Verdict, lingers: boolean): Promise<void> {
+    if (run.writes) await run.writes;
+    run.lingers ||= lingers;
+    const { claimed, token, completion } = run;
+    const settlement = await this.services.settler.settle({
+      job: claimed,
+      from: 'running',
+      token,
+      outcome: verdict.outcome,
+      lingers,
+      contested: completion !== undefined,
+    });
+    if (settlement === 'settled') this.announce(run, verdict);
+    else if (settlement === 'lost') await this.explainLoss(run);
+  }
+
+  private announce(run: Run, { outcome, result, error }: Verdict): void {
+    const { events, throughput } = this.services;
+    const job = run.job!;
+    if (outcome.type === 'completed') {
+      throughput.ended(job.queue, 'completed');
+      events.publish('completed', { job, result });
+    } else if (outcome.type === 'failed' || outcome.type === 'retrying') {
+      const failure = `${describeJob(run)} failed attempt ${job.attempt} of ${job.maxAttempts} with ${describeThrown(error)}`;
+      if (outcome.type === 'failed') log.error('job.failed', `${failure}. getJob and the dashboard have the message.`);
+      else log.warn('job.retrying', `${failure}, and runs again in ${outcome.delay} ms.`);
+      throughput.ended(job.queue, 'failed');
+      events.publish(outcome.type, { job, error: error as Error });
+    }
+  }
+
+  /** The job left its claim without this process settling it: by `job.complete`, a cancel or a recovery. */
+  private async explainLoss(run: Run): Promise<void> {
+    run.lingers = true;
+    const { id } = run.claimed;
+    const state = await locateJobs(this.services.database.reader('worker'), [id]).then(
+      ([job]) => job?.state ?? 'gone',
+      () => 'unknown',
+    );
+    if (run.completion?.written && (state === 'completed' || state === 'gone')) {
+      return this.announce(run, { outcome: { type: 'completed', result: null }, result: run.completion.result });
+    }
+    const cancelled = state === 'cancelled' || state === 'gone';
+    run.abort(cancelled ? new JobCancelledError(String(id)) : new ClaimLostError(String(id)));
+    if (cancelled || !run.job) return;
+    log.warn(
+      'job.claim_lost',
+      `${describeJob(run)} was handed to another worker, so this run's outcome is dropped. This process was silent for longer ` +
+        'than aliveThreshold: most likely a handler blocked the event loop, or the process was suspended or cut off from the database.',
+    );
+  }
+
+  private async freeSlot({ claimed, token }: Run): Promise<void> {
+    if (!claimed.policy.concurrency) return;
+    // If this fails, the next heartbeat finds a slot that no run accounts for, and frees it.
+    const effects = await freeLingeringSlot(this.services.database, token, claimed.id).catch(() => undefined);
+    if (effects) this.services.followUp.after(effects);
+  }
+
+  private forget(run: Run): void {
+    const { runs } = this.services.holdings;
+    runs.delete(run);
+    this.gate.leave(run);
+    if (runs.size === 0) this.emptied.ring();
+  }
+}

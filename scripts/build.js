@@ -1,0 +1,12 @@
+// Builds dist/ as ESM and as CommonJS: ESM alone breaks a Nest 11 app's Jest, and CommonJS alone breaks an ESM app's.
+import { execFileSync } from 'node:child_process';
+import { rmSync, writeFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+
+const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
+const compile = (...options) => execFileSync(process.execPath, [tsc, ...options], { stdio: 'inherit' });
+
+rmSync('dist', { recursive: true, force: true });
+compile();
+compile('--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs', '--noCheck');
+writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');
