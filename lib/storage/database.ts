@@ -3,6 +3,7 @@ import type { DataSource, QueryRunner } from 'typeorm';
 import { withDeadline } from '../support/deadline.js';
 import { type Dialect, type Lane, LANES, type PooledConnection } from './dialect.js';
 import { openDialect } from './open-dialect.js';
+import { aloneOn } from './user-transaction.js';
 import { ensureSchema, installationOf } from './schema.js';
 import { type Reader, Session } from './session.js';
 import type { Sql } from './sql.js';
@@ -71,8 +72,10 @@ export class Database {
   /** Runs `work` inside a user's open transaction. */
   async join<T>(runner: QueryRunner, work: (session: Session) => Promise<T>): Promise<T> {
     const { dialect } = await this.open();
-    return dialect.join(runner, (connection) =>
-      work(new Session({ run: (statement) => connection.run(statement) }, dialect)),
+    return aloneOn(runner, () =>
+      dialect.join(runner, (connection) =>
+        work(new Session({ run: (statement) => connection.run(statement) }, dialect)),
+      ),
     );
   }
 

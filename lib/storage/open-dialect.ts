@@ -9,9 +9,18 @@ export async function openDialect(dataSource: DataSource, schema: string): Promi
       const { PostgresDialect } = await import('./postgres/postgres-dialect.js');
       return new PostgresDialect(dataSource, schema);
     }
+    case 'mysql':
+    case 'mariadb': {
+      const { MysqlDialect } = await import('./mysql/mysql-dialect.js');
+      return new MysqlDialect(dataSource);
+    }
+    case 'better-sqlite3': {
+      const { SqliteDialect } = await import('./sqlite/sqlite-dialect.js');
+      return SqliteDialect.open(dataSource);
+    }
     default:
       throw new Error(
-        `Solid Queue does not run on TypeORM's "${type}" data sources. The supported type is "postgres".`,
+        `Solid Queue does not run on TypeORM's "${type}" data sources. The supported types are "postgres", "mysql", "mariadb" and "better-sqlite3".`,
       );
   }
 }

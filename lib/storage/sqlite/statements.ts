@@ -1,0 +1,50 @@
+import type { Database, Statement } from 'better-sqlite3';
+import type { Result } from '../dialect.js';
+import type { Sql } from '../sql.js';
+import { sqliteSyntax } from './sqlite-syntax.js';
+
+const MAX_PREPARED = 500;
+const syntax = sqliteSyntax();
+
+export interface Rendered {
+  text: string;
+  values: unknown[];
+}
+
+export function render(statement: Sql): Rendered {
+  const values: unknown[] = [];
+  const text = statement.render(syntax, (value) => {
+    // better-sqlite3 would bind a number as a float.
+    values.push(Number.isSafeInteger(value) ? BigInt(value!) : value);
+    return '?';
+  });
+  return { text, values };
+}
+
+/** Runs statements on one connection, at once, and prepares each text once. */
+export class Statements {
+  private readonly prepared = new Map<string, Statement>();
+
+  constructor(readonly database: Database) {}
+
+  onlyReads({ text }: Rendered): boolean {
+    return this.prepare(text).readonly;
+  }
+
+  run({ text, values }: Rendered): Result {
+    const statement = this.prepare(text);
+    if (!statement.reader) return { rows: [], count: statement.run(values).changes };
+    const rows = statement.all(values);
+    return { rows, count: rows.length };
+  }
+
+  private prepare(text: string): Statement {
+    let statement = this.prepared.get(text);
+    if (!statement) {
+      if (this.prepared.size === MAX_PREPARED) this.prepared.clear();
+      statement = this.database.prepare(text).safeIntegers(false);
+      this.prepared.set(text, statement);
+    }
+    return statement;
+  }
+}
