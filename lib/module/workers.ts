@@ -13,6 +13,7 @@ const RECURRING_TOPIC = ':recurring';
 const SHUTDOWN_HOOKS_CHECK_MS = 5000;
 
 interface Plan {
+  processors: Processors;
   workers: WorkerPlan[];
   tasks: Record<string, RecurringTask>;
 }
@@ -44,7 +45,11 @@ export class Workers {
     const processors = new Processors(this.modules, settings.hooks);
     for (const { event, queue, listener } of processors.listeners)
       events.on(event, (payload) => (payload.job.queue === queue ? listener(payload) : undefined));
-    return (this.planned = { workers: planWorkers(settings, processors), tasks: planTasks(settings, processors) });
+    return (this.planned = {
+      processors,
+      workers: planWorkers(settings, processors),
+      tasks: planTasks(settings, processors),
+    });
   }
 
   start(): Promise<void> {
@@ -72,6 +77,15 @@ export class Workers {
       this.state = 'stopped';
       this.services.events.publish('workers.stopped');
     });
+  }
+
+  /** For tests: starts a worker for every processor's queue, and no schedules. The caller stops the process. */
+  async startEveryProcessor(shutdownTimeout: number): Promise<WorkerProcess> {
+    const settings = { ...this.services.settings, workers: 'default' as const, shutdownTimeout };
+    const plans = planWorkers(settings, this.plan().processors);
+    const started = new WorkerProcess({ ...this.services, settings }, plans, new Map(), null);
+    await this.commands.submit(() => started.start());
+    return started;
   }
 
   /** A process with no processors hears no signals, yet fires the schedules that it makes. */

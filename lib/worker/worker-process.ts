@@ -141,6 +141,16 @@ export class WorkerProcess {
     for (const worker of this.workers) worker.scheduler.logStop();
   }
 
+  /** Waits for the jobs held here, does what `prepare` says, and tells whether any job has been claimed since. */
+  async findsMore(prepare: () => Promise<void>): Promise<boolean> {
+    const claimed = (): number => this.workers.reduce((sum, { scheduler }) => sum + scheduler.figures().jobs, 0);
+    await this.runner.idle();
+    const before = claimed();
+    await prepare();
+    await Promise.all(this.workers.map((worker) => worker.pollNow()));
+    return claimed() > before || this.holdings.runs.size > 0;
+  }
+
   stats(): WorkerStats[] {
     const overdue = groupBy(
       [...this.holdings.runs].filter((run) => run.overruled),

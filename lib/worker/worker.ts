@@ -57,6 +57,7 @@ export class Worker {
   private readonly position = new ScanPosition();
   private readonly outage = new Outage('Claiming jobs');
   private readonly bell = new Bell();
+  private readonly awaitingPoll: (() => void)[] = [];
   private loops?: Promise<unknown>;
   private stopping = false;
 
@@ -84,6 +85,12 @@ export class Worker {
 
   /** A signal during a poll is kept, and ends the sleep that follows it. */
   readonly wake = (): void => this.bell.ring();
+
+  /** Resolves after a poll that began later than this call, at the head of each queue, and succeeded. */
+  pollNow(): Promise<void> {
+    this.wake();
+    return new Promise((resolve) => this.awaitingPoll.push(resolve));
+  }
 
   /** Stops claiming, and gives back the jobs that have not started. */
   async stop(): Promise<void> {
@@ -124,6 +131,8 @@ export class Worker {
   private async poll(limit: number): Promise<number> {
     this.pollingSince = performance.now();
     this.bell.clear();
+    const awaiting = this.awaitingPoll.length;
+    if (awaiting > 0) this.position.rewind();
     const positions = this.position.next(this.pollingSince);
     const sources = this.sources.map((source) => ({ ...source, after: positions.get(source.queue) ?? null }));
     try {
@@ -139,6 +148,7 @@ export class Worker {
       const headDueIn = this.position.record(runs, full, durationMs, performance.now());
       this.scheduler.record({ jobs: runs.length, durationMs });
       this.slots.offer(runs);
+      for (const resolve of this.awaitingPoll.splice(0, awaiting)) resolve();
       return full ? 0 : Math.min(headDueIn, dueIn === null ? Infinity : dueIn > 0 ? dueIn : MIN_DUE_WAIT_MS);
     } catch (error) {
       if (this.stopping) return 0;
