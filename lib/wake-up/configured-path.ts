@@ -76,7 +76,8 @@ export class ConfiguredPath implements WakeUpPath {
   }
 
   private async subscribe(attempt: number): Promise<void> {
-    const hear = (queues?: unknown): void => this.events.wake(Array.isArray(queues) ? queues : undefined);
+    const hear = (queues?: unknown): void =>
+      this.events.wake(Array.isArray(queues) && queues.length > 0 ? queues : undefined);
     const subscribing = call(() => this.adapter.subscribe(hear));
     // One that is only slow may yet succeed, so only one that fails is repeated.
     subscribing.then(

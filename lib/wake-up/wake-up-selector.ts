@@ -80,6 +80,11 @@ export class WakeUpSelector {
     return capability && this.withFloor(capability);
   }
 
+  /** @internal False until the first selection ends. Cheap enough for every poll. */
+  crossesProcesses(): boolean {
+    return this.path.state?.capability.crossesProcesses ?? false;
+  }
+
   /** @internal Whether an adapter that should work does not. */
   degraded(): boolean {
     return this.path.state?.degraded ?? false;
@@ -169,7 +174,11 @@ export class WakeUpSelector {
   }
 
   private longestWait(): number {
-    const wait = this.longestWaitMs?.() ?? 0;
+    // A worker's wait depends on the capability, so the callback may ask for it in turn.
+    const { longestWaitMs } = this;
+    this.longestWaitMs = undefined;
+    const wait = longestWaitMs?.() ?? 0;
+    this.longestWaitMs = longestWaitMs;
     return wait > 0 ? Math.round(wait) : POLLING_MAX_INTERVAL;
   }
 }

@@ -54,6 +54,11 @@ export class AdaptiveScheduler {
     return this.policy.interval;
   }
 
+  /** The interval, or longer after a slow poll. */
+  get currentWait(): number {
+    return this.policy.wait(0.5).wait;
+  }
+
   record(poll: Poll): void {
     this.policy.record(poll);
     const { interval } = this.policy;
