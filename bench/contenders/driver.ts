@@ -55,6 +55,8 @@ export interface Driver {
   start(): Promise<unknown>;
   /** Lets the running jobs finish and stores their outcomes. */
   stop(): Promise<unknown>;
+  /** A quick check, given where `unfinished` takes time in proportion to the history. */
+  anyRunning?(): Promise<boolean>;
   /** How many jobs the database holds with no outcome. */
   unfinished(): Promise<number>;
   /** How many completed jobs it still holds. */

@@ -2,11 +2,17 @@ import 'reflect-metadata';
 import type { INestApplicationContext, ModuleMetadata } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { TypeOrmModule } from '@nestjs/typeorm';
+import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import type { DataSourceOptions } from 'typeorm';
 import type { Target } from './driver.js';
 
 function dataSourceOptions({ kind, url }: Target): DataSourceOptions {
-  if (kind === 'sqlite') return { type: 'better-sqlite3', database: url };
+  if (kind === 'sqlite') {
+    // The package's own copy is compiled for whichever Node installed it; this one loads in any.
+    const driver: unknown = createRequire(join(process.env.BENCH_ROOT!, 'bench', 'package.json'))('better-sqlite3');
+    return { type: 'better-sqlite3', database: url, driver };
+  }
   return kind === 'mariadb' ? { type: 'mariadb', url } : { type: 'postgres', url };
 }
 
@@ -15,7 +21,7 @@ export function bootApp(target: Target, { imports = [], providers }: ModuleMetad
   return NestFactory.createApplicationContext(
     {
       module: class BenchModule {},
-      imports: [TypeOrmModule.forRoot(dataSourceOptions(target)), ...imports],
+      imports: [TypeOrmModule.forRoot({ ...dataSourceOptions(target), retryAttempts: 0 }), ...imports],
       providers,
     },
     { logger: ['fatal', 'error'], abortOnError: false },

@@ -4,10 +4,12 @@ import {
   SolidQueue,
   SolidQueueModule,
   type JobOptions,
+  type JobState,
   type Queue,
   type SolidQueueOptions,
 } from '../../lib/index.js';
 import { range, sum } from '../support/numbers.js';
+import { leaveBlocked } from './blocked-jobs.js';
 import type { Driver, Handler, JobData, Setup, Target } from './driver.js';
 import { bootApp } from './nest-app.js';
 import { DefinedJob, jobName, processorsFor, queueName } from './solid-queue-processors.js';
@@ -44,7 +46,8 @@ function jobOptions({ keys, features = {} }: Setup): (data: JobData) => JobOptio
 }
 
 export async function open(target: Target, setup: Setup, handle: Handler): Promise<Driver> {
-  const { via = 'injected queue', queues: queueCount = 1, names = 1 } = setup.features ?? {};
+  const { via = 'injected queue', queues: queueCount = 1, names = 1, blocked } = setup.features ?? {};
+  const leftBlocked = blocked ? await leaveBlocked(target, blocked) : 0;
   const queueNames = range(queueCount).map(queueName);
   const app = await bootApp(target, {
     imports: [
@@ -80,8 +83,8 @@ export async function open(target: Target, setup: Setup, handle: Handler): Promi
     return Promise.all([...byQueue].map(([queue, some]) => queue.addBulk(entries(some))));
   }
 
-  async function count(...states: (keyof Awaited<ReturnType<Queue['counts']>>)[]): Promise<number> {
-    const all = await Promise.all(queues.map((queue) => queue.counts()));
+  async function count(...states: JobState[]): Promise<number> {
+    const all = queueCount === 1 ? [await first.counts()] : (await service.stats()).queues.map(({ counts }) => counts);
     return sum(all.flatMap((counts) => states.map((state) => counts[state])));
   }
 
@@ -90,7 +93,8 @@ export async function open(target: Target, setup: Setup, handle: Handler): Promi
     addBulk,
     start: async () => service.start(),
     stop: () => service.stop(),
-    unfinished: () => count('scheduled', 'blocked', 'ready', 'running', 'failed'),
+    anyRunning: async () => (await service.list({ state: 'running' }, { limit: 1 })).jobs.length > 0,
+    unfinished: async () => (await count('scheduled', 'blocked', 'ready', 'running', 'failed')) - leftBlocked,
     history: () => count('completed'),
     close: () => app.close(),
   };

@@ -21,11 +21,12 @@ export class Child {
   private lastId = 0;
 
   constructor(driver: string, execArgv: string[] = []) {
+    const { NODE_COMPILE_CACHE, BENCH_ROOT } = process.env;
     this.process = fork(new URL('child-main.js', import.meta.url), [driver], {
       execArgv,
       serialization: 'advanced',
       // The caller's own queue settings, such as a Redis URL, must not change what is measured.
-      env: { NODE_ENV: 'production', NODE_COMPILE_CACHE: process.env.NODE_COMPILE_CACHE },
+      env: { NODE_ENV: 'production', NODE_COMPILE_CACHE, BENCH_ROOT },
     });
     this.process.on('message', (reply: Reply) => this.pending.get(reply.id)?.(reply));
     this.exited = new Promise((resolve) => {

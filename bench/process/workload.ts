@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { getHeapSpaceStatistics } from 'node:v8';
 import type { Driver, JobData, OpenDriver, Setup, Target } from '../contenders/driver.js';
 import { now, range, scatter } from '../support/numbers.js';
 
@@ -30,6 +31,8 @@ export interface Usage {
   ran: number;
   cpuMs: number;
   rssBytes: number;
+  /** What V8 has set aside for new objects. It grows with the rate of allocation, not with what is held. */
+  youngBytes: number;
 }
 
 const BULK = 1000;
@@ -106,6 +109,10 @@ export class Workload {
     await this.driver.stop();
   }
 
+  async untilNoneRunning(): Promise<void> {
+    while (await this.driver.anyRunning?.()) await sleep(1);
+  }
+
   unfinished(): Promise<number> {
     return this.driver.unfinished();
   }
@@ -120,7 +127,10 @@ export class Workload {
 
   usage(): Usage {
     const { user, system } = process.cpuUsage();
-    return { ran: this.ran, cpuMs: (user + system) / 1000, rssBytes: process.memoryUsage.rss() };
+    const youngBytes = getHeapSpaceStatistics().find(
+      ({ space_name }) => space_name === 'new_space',
+    )!.physical_space_size;
+    return { youngBytes, ran: this.ran, cpuMs: (user + system) / 1000, rssBytes: process.memoryUsage.rss() };
   }
 
   ledger(): { added: number; runs: Uint8Array } {

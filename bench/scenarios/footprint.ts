@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BARE_APP, US } from '../contenders/contenders.js';
 import type { Features } from '../contenders/driver.js';
-import type { TricklePlan } from '../process/workload.js';
+import type { TricklePlan, Usage } from '../process/workload.js';
 import type { Scenario } from '../support/bench.js';
 import { drain, verify, waits } from '../support/measure.js';
 import { now, percentile } from '../support/numbers.js';
@@ -124,17 +124,18 @@ export const memory: Scenario = {
       await Promise.all([drain([worker], jobs, Infinity).finally(() => (draining = false)), sample()]);
       await verify(producer, [worker]);
 
-      const peakUntil = (share: number): number =>
-        Math.max(...samples.filter(({ ran }) => ran <= jobs * share).map(({ rssBytes }) => rssBytes));
-      const rows: [string, number][] = [
-        [BARE_APP.label, baseline.rssBytes],
-        ['Worker, before it starts', atRest.rssBytes],
+      const peakUntil = (share: number): Usage =>
+        samples.filter(({ ran }) => ran <= jobs * share).reduce((a, b) => (b.rssBytes > a.rssBytes ? b : a));
+      const rows: [string, Usage][] = [
+        [BARE_APP.label, baseline],
+        ['Worker, before it starts', atRest],
         ['Worker, peak over the first half', peakUntil(0.5)],
         ['Worker, peak over all', peakUntil(1)],
       ];
-      for (const [row, bytes] of rows) {
-        bench.record(row, { title: 'Resident memory', unit: 'MB' }, bytes / MB);
-        bench.record(row, { title: 'Above the bare app', unit: 'MB' }, (bytes - baseline.rssBytes) / MB);
+      for (const [row, { rssBytes, youngBytes }] of rows) {
+        bench.record(row, { title: 'Resident memory', unit: 'MB' }, rssBytes / MB);
+        bench.record(row, { title: 'Above the bare app', unit: 'MB' }, (rssBytes - baseline.rssBytes) / MB);
+        bench.record(row, { title: "V8's young generation", unit: 'MB' }, youngBytes / MB);
       }
     }),
 };

@@ -8,9 +8,11 @@ import {
   type Contender,
 } from '../contenders/contenders.js';
 import type { Setup } from '../contenders/driver.js';
+import type { Child } from '../process/child.js';
 import type { Metric } from '../report/results.js';
 import type { Bench, Scenario } from '../support/bench.js';
 import { drain, perSecond, verify } from '../support/measure.js';
+import { sum } from '../support/numbers.js';
 import type { Trial } from '../support/trial.js';
 
 /** How long a contender may take to fill or to drain; a slow one is measured over what it did in that time. */
@@ -74,24 +76,34 @@ export const add: Scenario = {
     }),
 };
 
+/** A contender that has yet to prune would look faster than it is, and one that is catching up slower. */
+async function untilPruning(bench: Bench, child: Child): Promise<void> {
+  const stored: number[] = [];
+  while (stored.length < bench.seconds(10)) {
+    stored.push((await child.call('sustain', 1)).jobs);
+    const kept = await child.call('history');
+    if (kept < 0.8 * sum(stored) && kept <= sum(stored.slice(-2))) return;
+  }
+}
+
 export const steady: Scenario = {
   name: 'steady',
   description:
     'One process enqueues in bulk and runs no-op jobs at concurrency 24, with a backlog of at most 10,000. ' +
-    'Completed jobs are kept for a second. Measured for 2 s, after 1.5 s.',
+    'Completed jobs are kept for a second. Measured for 2 s, once pruning has begun and caught up.',
   run: (bench) =>
     bench.alternate(SIDE_BY_SIDE, async (trial, contender) => {
       const child = await trial.open(contender, await trial.database(contender), { concurrency: 24, prune: true });
       await child.call('start');
-      const warmUp = await child.call('sustain', bench.seconds(1.5));
+      await untilPruning(bench, child);
       const measured = await child.call('sustain', bench.seconds(2));
       const kept = await child.call('history');
       await verify(child, [child]);
       bench.record(contender.label, rate('Throughput', 'Steady state, with pruning'), perSecond(measured));
       bench.record(
         contender.label,
-        { title: 'Not yet pruned', unit: '%' },
-        (100 * kept) / (warmUp.jobs + measured.jobs),
+        { title: 'History at the end', unit: 'seconds of work' },
+        kept / perSecond(measured),
       );
     }),
 };

@@ -29,6 +29,7 @@ export async function drain(workers: Child[], jobs: number, seconds: number): Pr
   await Promise.all(workers.map((worker) => worker.call('start')));
   for (;;) {
     const ran = await untilRun(workers, jobs, deadline);
+    if (ran >= jobs) await workers[0]!.call('untilNoneRunning');
     // A count sees the database as it was when the count began, however long it takes.
     const at = now();
     const stored = Math.min(ran, jobs - (await workers[0]!.call('unfinished')));
