@@ -45,7 +45,7 @@ export async function readWaitingJobs(
 export interface Arrival {
   job: StoredJob;
   limit: LimitPolicy;
-  /** An ordered job that has already had its turn. */
+  /** It has had its turn before, so if it is ordered it goes to the head. */
   rejoins?: boolean;
 }
 

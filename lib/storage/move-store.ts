@@ -5,9 +5,9 @@ import { Fence, type Refusal } from './claim-store.js';
 import type { Database } from './database.js';
 import { recordDetails } from './details-store.js';
 import type { Completion, Lane } from './dialect.js';
-import { admit, joinLines, lockKeys } from './limit-store.js';
+import { admit, type Arrival, joinLines, lockKeys } from './limit-store.js';
 import { ends, idsOf, mayHaveStarted, type Move } from './move.js';
-import { Effects, place } from './placement.js';
+import { Effects, place, type Placement } from './placement.js';
 import { databaseTime, type Session } from './session.js';
 import { chargeRates } from './slot-store.js';
 import { allOf, among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, type Table, table } from './sql.js';
@@ -200,8 +200,6 @@ async function recordSlots(session: Session, moves: readonly Move[], effects: Ef
 }
 
 async function requeue(session: Session, moves: readonly Move[], now: number, effects: Effects): Promise<void> {
-  const rejoins = ({ job, outcome }: Move): boolean =>
-    outcome.type !== 'unstarted' && job.policy.concurrency?.ordered === true;
   await endDebounce(
     session,
     moves.filter(({ job, from }) => from === 'scheduled' && job.policy.unique).map(({ job }) => job),
@@ -212,16 +210,15 @@ async function requeue(session: Session, moves: readonly Move[], now: number, ef
       .filter(({ job, outcome }) => outcome.type === 'revived' && job.policy.unique?.while === 'unfinished')
       .map(({ job }) => job),
   );
-  await joinLines(
-    session,
-    moves.filter(rejoins).map(({ job }) => ({ job, limit: job.policy.concurrency!, rejoins: true })),
-  );
-  const placements = moves
-    .filter((move) => !rejoins(move))
-    .map(({ job, outcome }) => ({
-      job,
-      runAt: now + ('delay' in outcome ? outcome.delay : 0),
-      keyHash: outcome.type === 'unstarted' ? undefined : firstLimit(job.policy)?.hash,
-    }));
+  const arrivals: Arrival[] = [];
+  const placements: Placement[] = [];
+  for (const { job, outcome } of moves) {
+    const runAt = now + ('delay' in outcome ? outcome.delay : 0);
+    const limit = outcome.type === 'unstarted' ? undefined : firstLimit(job.policy);
+    // Its key is locked, so it can be back in line before the slot that it left is given away.
+    if (limit && (limit.ordered || runAt <= now)) arrivals.push({ job, limit, rejoins: true });
+    else placements.push({ job, runAt, keyHash: limit?.hash });
+  }
+  await joinLines(session, arrivals);
   await place(session, placements, now, effects);
 }

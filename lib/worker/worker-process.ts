@@ -66,7 +66,7 @@ export class WorkerProcess {
     this.runner = runner;
 
     const claimer = new Claimer(database, holdings, followUp);
-    const crossesProcesses = (): boolean => wakeUp.current()?.crossesProcesses ?? false;
+    const crossesProcesses = (): boolean => wakeUp.crossesProcesses();
     this.workers = plans.map((plan) => new Worker(plan, { claimer, runner, events, crossesProcesses }));
     this.workersByQueue = groupBy(
       this.workers.flatMap((worker) => worker.queues.map((queue) => ({ queue, worker }))),
@@ -105,7 +105,7 @@ export class WorkerProcess {
     const { wakeUp } = this.services;
     if (this.workers.length > 0) {
       wakeUp.reportWaits(() =>
-        this.workers.reduce((longest, { scheduler }) => Math.max(longest, scheduler.interval), 0),
+        this.workers.reduce((longest, { scheduler }) => Math.max(longest, scheduler.currentWait), 0),
       );
       this.unsubscribe = wakeUp.subscribe((topics) => this.wake(topics));
     }
