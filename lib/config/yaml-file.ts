@@ -1,13 +1,12 @@
 import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
-import type { Node, YAMLError } from 'yaml';
+import { type Document, isAlias, isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from 'yaml';
+import type { Pair, YAMLMap } from 'yaml';
 import type { z } from 'zod';
 import { findProblems, type Problem, showPath } from '../jobs/problems.js';
 import { invalid, type InvalidOptionsError } from '../jobs/validation.js';
-
-const MAX_BYTES = 2 * 1024 * 1024;
-const MAX_ALIASES = 1000;
+import { groupBy } from '../support/collections.js';
+import { findYamlFaults, MAX_BYTES } from './yaml-faults.js';
 
 export type Mapping = Record<string, unknown>;
 
@@ -36,17 +35,12 @@ function readText(path: string): string {
   }
 }
 
-function explainSyntax({ code, message }: YAMLError): string {
-  if (code === 'MULTIPLE_DOCS') return "a second document starts here; remove the '---' and merge the two";
-  if (code === 'TAG_RESOLVE_FAILED') return 'tags are not evaluated; write a plain value';
-  return code === 'TAB_AS_INDENT' ? 'a tab indents this line; use spaces' : `${message}; check the indents and quotes`;
-}
-
 /** A YAML file as plain data, which can say on which line a value was written. Nothing in it is evaluated. */
 export class YamlFile {
   readonly root: Mapping;
   private readonly lines = new LineCounter();
   private readonly document: Document;
+  private readonly indexes = new Map<YAMLMap, Map<string | undefined, Pair[]>>();
   private readonly faults = new Map<string, { line: number; text: string }>();
 
   constructor(readonly path: string) {
@@ -57,9 +51,7 @@ export class YamlFile {
     // The library's own check for repeated keys takes quadratic time.
     const options = { merge: true, uniqueKeys: false, prettyErrors: false, resolveKnownTags: false };
     this.document = parseDocument(text, { ...options, lineCounter: this.lines, logLevel: 'error' });
-    this.checkText(text);
-    this.throwIfFaulty();
-    this.checkNodes();
+    for (const { offset, message } of findYamlFaults(text, this.document)) this.reportAt(offset, message);
     this.throwIfFaulty();
     this.root = this.toData();
   }
@@ -119,71 +111,32 @@ export class YamlFile {
       isNode(start) ? { offset: start.range?.[0] ?? 0, value } : undefined;
     if (isSeq(node)) return at(node.items[Number(key)], node.items[Number(key)]);
     if (!isMap(node)) return undefined;
-    const own = node.items.find((pair) => isScalar(pair.key) && String(pair.key.value) === key);
+    const pairs = this.pairsOf(node);
+    const own = pairs.get(String(key))?.[0];
     if (own) return at(own.key, own.value);
-    return node.items
-      .filter((pair) => isScalar(pair.key) && pair.key.source === '<<')
+    return (pairs.get('<<') ?? [])
       .flatMap((pair) => (isSeq(pair.value) ? pair.value.items : [pair.value]))
       .map((merged) => this.child(merged, key))
       .find(Boolean);
   }
 
-  private checkText(text: string): void {
-    // ERB breaks the syntax around it, so it is looked for first. In a comment it does no harm.
-    const code = text.replace(/"[^"\n]*"|'[^'\n]*'|((?<=^|\s)#.*)/gm, (all, comment) =>
-      comment ? ' '.repeat(all.length) : all,
-    );
-    for (const { index } of code.matchAll(/<%.*/g)) {
-      this.reportAt(
-        index,
-        "ERB (<% %>) is not evaluated; write the value itself, or compute it in the module's options",
+  private pairsOf(map: YAMLMap): Map<string | undefined, Pair[]> {
+    if (!this.indexes.has(map))
+      this.indexes.set(
+        map,
+        groupBy(map.items, ({ key }) => (isScalar(key) ? key.source : undefined)),
       );
-    }
-    this.throwIfFaulty();
-
-    // Later errors mostly follow from the first.
-    const [error] = [...this.document.errors, ...this.document.warnings];
-    if (!error) return;
-    const line = text.split('\n')[this.lines.linePos(error.pos[0]).line - 1] ?? '';
-    const bareStar = /[:,[-] ?\*(?![a-z_])/i.test(line);
-    this.reportAt(
-      error.pos[0],
-      bareStar ? "a value that starts with '*' needs quotes around it" : explainSyntax(error),
-    );
-  }
-
-  private checkNodes(): void {
-    const anchors = new Set<string>();
-    let aliases = 0;
-    const refuse = (node: Node, message: string): void => this.reportAt(node.range?.[0] ?? 0, message);
-    visit(this.document, {
-      Node: (_, node) => {
-        if (isAlias(node)) {
-          if (++aliases === MAX_ALIASES + 1) refuse(node, `more than ${MAX_ALIASES} aliases; write the values out`);
-          if (!anchors.has(node.source))
-            refuse(node, `no &${node.source} comes before; quote text that starts with '*'`);
-        } else if (node.anchor) anchors.add(node.anchor);
-
-        if (isScalar(node) && /^-?\d+$/.test(node.source ?? '') && Math.abs(Number(node.value)) > 2 ** 53 - 1) {
-          if (typeof node.value === 'number') refuse(node, 'this number is too long to keep exactly; put it in quotes');
-        }
-        const keys = new Set<string | undefined>();
-        for (const { key } of isMap(node) ? node.items : []) {
-          if (!isScalar(key) || key.source === '<<') continue;
-          if (keys.has(key.source)) refuse(key, `'${key.source}' is given twice; keep one`);
-          keys.add(key.source);
-        }
-      },
-    });
+    return this.indexes.get(map)!;
   }
 
   private toData(): Mapping {
     try {
-      const data: unknown = this.document.toJS({ maxAliasCount: 10 * MAX_ALIASES }) ?? {};
+      // Aliases are already limited by their size, which the library's count ignores.
+      const data: unknown = this.document.toJS({ maxAliasCount: -1 }) ?? {};
       if (isMapping(data)) return data;
       this.reportAt(0, "expected lines of 'key: value' at the top level");
     } catch (error) {
-      this.reportAt(0, `its aliases cannot be expanded (${(error as Error).message}); write the values out`);
+      this.reportAt(0, `a merge key ('<<') cannot be followed: ${(error as Error).message}`);
     }
     throw this.failure();
   }

@@ -170,7 +170,7 @@ describeEachDatabase('tasks declared in code', (kind) => {
 
     await bootScheduler(database, { recurring: { kept: task('kept') } });
     const rows = await database.query(`SELECT task_key FROM ${tableOf(database)} ORDER BY task_key`);
-    expect(rows.map((row) => row.task_key)).toEqual(['kept', 'made']);
+    expect(rows.map((row) => String(row.task_key))).toEqual(['kept', 'made']);
   });
 
   test('a refused job costs its own tick only, and its data stays out of the log', async () => {

@@ -212,7 +212,8 @@ describe.each([readQueueFile, readRecurringFile])('%p', (reader) => {
     expect(refused(`a: &a 1\nb: [${'*a, '.repeat(1001)}]`)).toContain('more than 1000 aliases');
     expect(refused(doubling((previous) => `[${previous}, ${previous}]`))).toContain('aliases');
     expect(refused(doubling((previous) => `{ <<: [${previous}, ${previous}] }`))).toContain('aliases');
-    expect(refused('a: &a { <<: *a }')).toContain('aliases');
+    expect(refused(`a: &a ${'x'.repeat(10_000)}\nb: [${'*a, '.repeat(500)}]`)).toContain('aliases repeat more than');
+    expect(refused('a: &a { <<: *a }')).toContain('contains itself');
     expect(refused(`a: ${'['.repeat(50_000)}${']'.repeat(50_000)}`)).toContain('file.yml:1');
   });
 });
