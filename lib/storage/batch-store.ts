@@ -67,7 +67,7 @@ export async function recordMembers(session: Session, all: readonly Move[], effe
 }
 
 const isDone = sql`b.finished_at IS NULL AND
-  (SELECT 1 FROM ${members} m WHERE m.batch_id = b.id AND m.state = 'pending' ORDER BY m.job_id DESC LIMIT 1) IS NULL`;
+  (SELECT 1 FROM ${members} m WHERE m.batch_id = b.id AND m.state = 'pending' ORDER BY m.batch_id DESC, m.state DESC, m.job_id DESC LIMIT 1) IS NULL`;
 
 export const batchesDueAt = sql`(SELECT 0 FROM ${batches} b WHERE ${isDone} LIMIT 1)`;
 

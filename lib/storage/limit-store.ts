@@ -83,7 +83,7 @@ export async function admit(session: Session, hashes: readonly string[], effects
   const keys = await session.rows<KeyStatus>(
     sql`SELECT key_hash, max_slots, ${NOW} AS clock,
         (SELECT COUNT(*) FROM ${slots} s WHERE s.key_hash = l.key_hash) AS held,
-        (SELECT id FROM ${blocked} b WHERE b.key_hash = l.key_hash ORDER BY tier, place LIMIT 1) AS head
+        (SELECT id FROM ${blocked} b WHERE b.key_hash = l.key_hash ORDER BY b.key_hash, tier, place LIMIT 1) AS head
       FROM ${limits} l WHERE key_hash ${among(hashes)}`,
   );
   const unused = keys.filter(({ held, head }) => held === 0 && head === null).map((key) => key.key_hash);

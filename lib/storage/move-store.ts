@@ -9,7 +9,7 @@ import { admit, type Arrival, joinLines, lockKeys } from './limit-store.js';
 import { ends, idsOf, mayHaveStarted, type Move } from './move.js';
 import { Effects, place, type Placement } from './placement.js';
 import { databaseTime, type Session } from './session.js';
-import { chargeRates } from './slot-store.js';
+import { chargeRates, heldSlotsOf } from './slot-store.js';
 import { allOf, among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, type Table, table } from './sql.js';
 import { endDebounce, freeUniqueKeys, lockHeldKeys, offerUniqueKeys } from './unique-store.js';
 
@@ -72,7 +72,10 @@ export class MoveStore {
     await takeOut(session, [move], FOR_UPDATE, refused);
     if (refused.size > 0) return 'lost';
     if (move.job.policy.unique?.while === 'unfinished') await freeUniqueKeys(session, [move.job]);
-    await this.record(session, [move], effects);
+    // The user's may be REPEATABLE READ, where a search for a missing row, or by a key that is not unique, locks the
+    // gap around it, and so keeps workers from inserting. Each write must name a row that exists.
+    if (!this.keepsHistory) await session.insert('details', [{ id: move.job.id }], { key: ['id'], update: [] });
+    await this.record(session, [move], effects, await heldSlotsOf(session, move.job));
     return undefined;
   }
 
@@ -90,13 +93,13 @@ export class MoveStore {
   }
 
   /** Writes the new states of jobs that have been taken out of their old ones. */
-  private async record(session: Session, moves: readonly Move[], effects: Effects): Promise<void> {
+  private async record(session: Session, moves: readonly Move[], effects: Effects, slots?: Sql): Promise<void> {
     if (moves.length === 0) return;
     const now = await databaseTime(session);
     const forgotten = ({ outcome }: Move): boolean =>
       outcome.type === 'removed' || (outcome.type === 'completed' && !this.keepsHistory);
     await recordDetails(session, moves, now);
-    await recordSlots(session, moves, effects);
+    await recordSlots(session, moves, effects, slots);
     await recordMembers(session, moves, effects);
     await deleteJobs(session, idsOf(moves.filter(forgotten)));
     await session.insert(
@@ -177,19 +180,20 @@ function homesOf({ from, job }: Move): [Table, Sql?][] {
   return from === 'scheduled' ? [['scheduled']] : [['finished', sql`state = ${from}`]];
 }
 
-async function recordSlots(session: Session, moves: readonly Move[], effects: Effects): Promise<void> {
+async function recordSlots(session: Session, moves: readonly Move[], effects: Effects, only?: Sql): Promise<void> {
   const limited = moves.filter(({ job, outcome }) => firstLimit(job.policy) && outcome.type !== 'unstarted');
   await chargeRates(
     session,
     limited.filter((move) => move.job.policy.rate && mayHaveStarted(move)).map(({ job }) => job),
     effects,
+    only,
   );
   const freed = idsOf(
     limited.filter(({ job, outcome }) => !(outcome.type === 'failed' && job.policy.concurrency?.holdOnFailure)),
   );
   if (freed.length > 0) {
     await session.execute(
-      sql`DELETE FROM ${table('slots')} WHERE job_id ${among(freed)} AND expires_at IS NULL AND lingering IS NULL`,
+      sql`DELETE FROM ${table('slots')} WHERE ${allOf(only, sql`job_id ${among(freed)}`)} AND expires_at IS NULL AND lingering IS NULL`,
     );
   }
   const lingering = limited.filter(({ job, lingers }) => lingers && job.policy.concurrency);

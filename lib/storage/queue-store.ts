@@ -58,8 +58,8 @@ export async function countJobs(
 export async function readLatencies(reader: Reader): Promise<Map<string, number>> {
   const ready = table('ready');
   const headOf = (priorities: Sql): Sql =>
-    sql`${NOW} - (SELECT ready_at FROM ${ready} r WHERE r.queue = q.queue ${priorities} ORDER BY priority, id LIMIT 1)`;
-  const leastUrgent = sql`AND r.priority = (SELECT priority FROM ${ready} l WHERE l.queue = q.queue ORDER BY priority DESC, id DESC LIMIT 1)`;
+    sql`${NOW} - (SELECT ready_at FROM ${ready} r WHERE r.queue = q.queue ${priorities} ORDER BY r.queue, priority, id LIMIT 1)`;
+  const leastUrgent = sql`AND r.priority = (SELECT priority FROM ${ready} l WHERE l.queue = q.queue ORDER BY l.queue DESC, priority DESC, id DESC LIMIT 1)`;
   const rows = await reader.rows<{ queue: string; most_urgent: number; least_urgent: number }>(
     sql`SELECT queue, ${headOf(sql``)} AS most_urgent, ${headOf(leastUrgent)} AS least_urgent FROM (${queuesIn('ready')}) q`,
   );

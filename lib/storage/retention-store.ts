@@ -8,7 +8,7 @@ const [finished, batches] = [table('finished'), table('batches')];
 const BATCH = 2000;
 
 const oldestOf = (state: FinishedState): Sql =>
-  sql`(SELECT finished_at FROM ${finished} f WHERE f.queue = q.queue AND f.state = ${state} ORDER BY finished_at LIMIT 1)`;
+  sql`(SELECT finished_at FROM ${finished} f WHERE f.queue = q.queue AND f.state = ${state} ORDER BY f.queue, f.state, finished_at LIMIT 1)`;
 
 export const oldestFinishedAt = (state: FinishedState): Sql =>
   sql`(SELECT MIN(${oldestOf(state)}) FROM (${queuesIn('finished')}) q)`;

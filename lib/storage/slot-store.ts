@@ -1,10 +1,11 @@
+import { firstLimit } from '../jobs/job-policy.js';
 import { distinctBy } from '../support/collections.js';
 import type { Database } from './database.js';
 import { admit, joinLines, lockKeys, readWaitingJobs } from './limit-store.js';
 import { Effects } from './placement.js';
 import { isOrphanedSlot } from './process-store.js';
 import type { Session } from './session.js';
-import { among, NOW, type Sql, sql, table } from './sql.js';
+import { allOf, among, NOW, type Sql, sql, table } from './sql.js';
 import type { StoredJob } from './stored-job.js';
 
 const [intake, slots] = [table('intake'), table('slots')];
@@ -42,13 +43,27 @@ export async function takeIn(database: Database): Promise<{ effects: Effects; mo
   });
 }
 
+/** A condition that names, by their own ids, the slots that a job has yet to give up. */
+export async function heldSlotsOf(session: Session, job: StoredJob): Promise<Sql | undefined> {
+  if (!firstLimit(job.policy)) return undefined;
+  const rows = await session.rows<{ id: number }>(
+    sql`SELECT id FROM ${slots} WHERE job_id = ${job.id} AND expires_at IS NULL`,
+  );
+  return sql`id ${among(rows.map(({ id }) => id))}`;
+}
+
 /** Starts the window of each job's rate slot. Doing so just after a job has started errs on the side of the limit. */
-export async function chargeRates(session: Session, jobs: readonly StoredJob[], effects: Effects): Promise<void> {
+export async function chargeRates(
+  session: Session,
+  jobs: readonly StoredJob[],
+  effects: Effects,
+  only?: Sql,
+): Promise<void> {
   if (jobs.length === 0) return;
   // The extra millisecond covers the clock's rounding.
   await session.execute(
     sql`UPDATE ${slots} SET expires_at = ${NOW} + window_ms + 1
-      WHERE job_id ${among(jobs.map(({ id }) => id))} AND window_ms IS NOT NULL AND expires_at IS NULL`,
+      WHERE ${allOf(only, sql`job_id ${among(jobs.map(({ id }) => id))}`)} AND window_ms IS NOT NULL AND expires_at IS NULL`,
   );
   for (const { policy } of jobs) effects.rateFreesIn = Math.min(effects.rateFreesIn, policy.rate!.per + 1);
 }

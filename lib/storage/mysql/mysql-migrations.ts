@@ -6,8 +6,9 @@ import { STRIPES } from '../limit-store.js';
 const NAME = 'varbinary(800) NOT NULL';
 const WORD = 'varbinary(64) NOT NULL';
 
+/** `unindexed` is always null; see `pinIndex`. */
 const create = (name: string, columns: string): string =>
-  `CREATE TABLE IF NOT EXISTS solid_queue_${name} (${columns}) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`;
+  `CREATE TABLE IF NOT EXISTS solid_queue_${name} (${columns}, unindexed bit) ENGINE = InnoDB ROW_FORMAT = DYNAMIC`;
 
 /** DDL commits by itself, so every statement here is safe to run again after a crash. */
 export function mysqlMigrations(): string[][] {
@@ -18,7 +19,7 @@ function firstMigration(): string[] {
   const stripes = Array.from({ length: STRIPES }, (_, stripe) => `(${stripe})`).join(',');
   return [
     create('meta', `version int NOT NULL, compatible_from int NOT NULL, installation ${WORD} PRIMARY KEY`),
-    'INSERT INTO solid_queue_meta SELECT 0, 0, UUID() FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM solid_queue_meta)',
+    'INSERT INTO solid_queue_meta SELECT 0, 0, UUID(), NULL FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM solid_queue_meta)',
     create('ids', 'id bigint NOT NULL AUTO_INCREMENT PRIMARY KEY'),
 
     create(
@@ -71,7 +72,7 @@ function firstMigration(): string[] {
       INDEX slots_by_expiry (expires_at), INDEX slots_lingering (lingering)`,
     ),
     create('stripes', 'stripe int PRIMARY KEY'),
-    `INSERT IGNORE INTO solid_queue_stripes VALUES ${stripes}`,
+    `INSERT IGNORE INTO solid_queue_stripes (stripe) VALUES ${stripes}`,
     create(
       'unique_keys',
       `key_hash ${WORD} PRIMARY KEY, job_id bigint NOT NULL, debounced_until bigint, started int NOT NULL DEFAULT 0`,

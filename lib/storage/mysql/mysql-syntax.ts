@@ -6,11 +6,11 @@ const INSERT_BYTES = 4_000_000;
 
 /**
  * Text goes in base64 unless it is a plain word, so that no `sql_mode`, character set or query formatter on a user's
- * connection can change what it means.
+ * connection can change what it means. Either way it is binary like the columns, or MariaDB would sort to compare them.
  */
 export function literal(value: SqlValue): string {
   if (typeof value !== 'string') return value === null ? 'NULL' : String(value);
-  return /^[\w.,-]+$/.test(value) ? `'${value}'` : `FROM_BASE64('${Buffer.from(value).toString('base64')}')`;
+  return /^[\w.,-]+$/.test(value) ? `_binary'${value}'` : `FROM_BASE64('${Buffer.from(value).toString('base64')}')`;
 }
 
 const listOf = (values: readonly SqlValue[]): string => `(${values.map(literal).join(',')})`;
@@ -26,7 +26,7 @@ export function mysqlSyntax(maxPacketBytes: () => number = () => Infinity): Synt
     among: (values) => raw(`IN ${listOf(values.length > 0 ? values : [null])}`),
     queuesIn: (name) => sql`SELECT queue FROM ${table(name)} GROUP BY queue`,
     tableExists: (name) =>
-      sql`SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ${`solid_queue_${name}`}`,
+      sql`SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'solid_queue_${raw(name)}'`,
     insert: (name, rows, onConflict) => {
       const columns = Object.keys(rows[0]!);
       const tuples = rows.map((row) => listOf(columns.map((column) => row[column] ?? null)));

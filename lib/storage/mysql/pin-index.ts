@@ -20,5 +20,8 @@ export function pinIndex(text: string): string {
   const column = /\sWHERE \(?(\w+)/.exec(text)?.[1];
   // Only the form of DELETE that names its table twice takes a hint.
   const start = verb === 'DELETE FROM' ? `DELETE solid_queue_${name} FROM` : verb;
-  return `${start} solid_queue_${name} FORCE INDEX (${INDEXES[`${name}.${column}`] ?? 'PRIMARY'})${text.slice(head.length)}`;
+  const index = INDEXES[`${name}.${column}`] ?? 'PRIMARY';
+  // Even a forced index is scanned whole if it holds every column that the statement reads.
+  const rest = text.slice(head.length).replace(/\sWHERE /, ' WHERE unindexed IS NULL AND ');
+  return `${start} solid_queue_${name} FORCE INDEX (${index})${rest}`;
 }
