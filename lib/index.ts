@@ -28,6 +28,14 @@ export type { BatchCallback, BatchOptions } from './batches/batches.js';
 export type { BatchRecord } from './storage/batch-store.js';
 export type { RecurringInfo } from './recurring/recurring-tasks.js';
 export type { BulkOptions, JobPage, ListOptions } from './admin/job-admin.js';
+export type {
+  BatchPage,
+  FailureGroup,
+  Insights,
+  ProcessActivity,
+  ThroughputPoint,
+  UnhandledJobs,
+} from './admin/insights.js';
 export type { WaitOptions } from './admin/job-waiter.js';
 export type { ProcessStats, QueueStats, SolidQueueStats, StatsOptions } from './admin/stats.js';
 

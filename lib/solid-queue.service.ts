@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { Insights } from './admin/insights.js';
 import { type BulkOptions, JobAdmin, type JobPage, type ListOptions } from './admin/job-admin.js';
 import { JobWaiter, type WaitOptions } from './admin/job-waiter.js';
 import { readStats, type SolidQueueStats, type StatsOptions } from './admin/stats.js';
@@ -23,6 +24,8 @@ import { WakeUpSelector } from './wake-up/wake-up-selector.js';
 export class SolidQueue {
   /** This process's job and lifecycle events. */
   readonly events: SolidQueueEvents;
+  /** Throughput, failures by error, unhandled jobs, what each process is running, and the list of batches. */
+  readonly insights: Insights;
 
   /** @internal */
   constructor(
@@ -37,6 +40,7 @@ export class SolidQueue {
     private readonly workers: Workers,
   ) {
     this.events = events;
+    this.insights = new Insights(database);
   }
 
   queue(name: string): Queue {

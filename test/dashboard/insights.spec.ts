@@ -1,0 +1,116 @@
+import { expect, test } from '@jest/globals';
+import { Process, Processor } from 'nestjs-solid-queue';
+import { bootApp } from '../support/app.js';
+import { createDatabase, describeEachDatabase, until } from '../support/index.js';
+
+const many = (count: number, name: string, options?: object) =>
+  Array.from({ length: count }, () => ({ name, data: {}, options }));
+
+@Processor('mail')
+class Mail {
+  @Process('welcome')
+  welcome() {}
+
+  @Process('bounce')
+  bounce(job) {
+    throw new Error(job.data.message);
+  }
+
+  @Process('slow')
+  slow(job) {
+    return new Promise((resolve) => job.signal.addEventListener('abort', resolve));
+  }
+}
+
+@Processor('any')
+class Any {
+  process() {}
+}
+
+describeEachDatabase('insights', (kind) => {
+  const boot = async (options = {}) =>
+    (
+      await bootApp({
+        database: await createDatabase(kind),
+        providers: [Mail, Any],
+        options: { heartbeatInterval: 100, shutdownTimeout: 50, ...options },
+      })
+    ).solidQueue;
+
+  test('finds the due jobs that no live process handles', async () => {
+    const solidQueue = await boot();
+    expect(await solidQueue.insights.unhandled()).toEqual([]);
+    await Promise.all(['mail', 'any'].map((queue) => solidQueue.queue(queue).pause()));
+    await solidQueue.queue('mail').addBulk([...many(2, 'welcome'), ...many(3, "zé 'x'"), ...many(1, 'alpha')]);
+    await solidQueue.queue('any').add('whatever');
+    await solidQueue
+      .queue('nobody')
+      .addBulk([...many(2, 'a'), ...many(2, 'a', { delay: 20 }), ...many(1, 'later', { delay: '1h' })]);
+
+    await until(async () => (await solidQueue.insights.unhandled())[0].count === 4);
+    expect(await solidQueue.insights.unhandled()).toEqual([
+      { queue: 'nobody', name: 'a', count: 4, capped: false },
+      { queue: 'mail', name: "zé 'x'", count: 3, capped: false },
+      { queue: 'mail', name: 'alpha', count: 1, capped: false },
+    ]);
+
+    await solidQueue.stop();
+    expect(await solidQueue.insights.unhandled()).toHaveLength(5);
+  });
+
+  test('stops counting unhandled jobs, and says so', async () => {
+    const solidQueue = await boot();
+    const names = Array.from({ length: 499 }, (_, index) => ({ name: `name-${index}`, data: {} }));
+    await solidQueue.queue('nobody').addBulk([...names, ...many(150, 'big')]);
+    const unhandled = await solidQueue.insights.unhandled();
+    expect(unhandled).toHaveLength(500);
+    expect(unhandled.filter(({ capped }) => capped)).toEqual([
+      { queue: 'nobody', name: 'big', count: 100, capped: true },
+    ]);
+  });
+
+  test('groups failures by error, and charts throughput', async () => {
+    const solidQueue = await boot();
+    const failing = ['full\nat line 1', 'gone', 'full\nat line 2'].map((message) => ({
+      name: 'bounce',
+      data: { message },
+      options: { attempts: 1 },
+    }));
+    const added = await solidQueue.queue('mail').addBulk([...failing, ...many(4, 'welcome')]);
+    const sum = async (field, options?) =>
+      (await solidQueue.insights.throughput(options)).reduce((total, point) => total + point[field], 0);
+    await until(async () => (await sum('completed')) === 4 && (await sum('failed')) === 3);
+
+    expect(await solidQueue.insights.failures()).toMatchObject([
+      { queue: 'mail', error: 'Error: full', count: 2, capped: false, newestJobId: added[2].id },
+      { queue: 'mail', error: 'Error: gone', count: 1 },
+    ]);
+    expect(await solidQueue.insights.failures({ queue: 'any' })).toEqual([]);
+    expect(await sum('started', { queue: 'mail' })).toBe(7);
+    expect(await sum('started', { queue: 'any' })).toBe(0);
+    const points = await solidQueue.insights.throughput({ minutes: 10 });
+    expect(points).toHaveLength(10);
+    expect(points[0].meanWaitMs).toBeNull();
+    expect(points.find(({ started }) => started > 0).meanWaitMs).toBeGreaterThanOrEqual(0);
+    await expect(solidQueue.insights.throughput({ minutes: 0 })).rejects.toThrow(/minutes/);
+  });
+
+  test('says what each process is running', async () => {
+    const solidQueue = await boot();
+    const { id } = await solidQueue.queue('mail').add('slow');
+    await until(async () => (await solidQueue.getJob(id)).state === 'running');
+    expect(await solidQueue.insights.processes()).toMatchObject([
+      { pid: process.pid, running: 1, jobs: [{ id, queue: 'mail', name: 'slow', claimedAt: expect.any(Date) }] },
+    ]);
+  });
+
+  test('pages through batches, newest first', async () => {
+    const solidQueue = await boot();
+    const ids = [];
+    for (let count = 0; count < 3; count++) ids.unshift((await solidQueue.batch({}, () => undefined)).id);
+    const first = await solidQueue.insights.batches({ limit: 2 });
+    const second = await solidQueue.insights.batches({ limit: 2, cursor: first.cursor });
+    expect([...first.batches, ...second.batches].map(({ id }) => id)).toEqual(ids);
+    expect(second.cursor).toBeNull();
+  });
+});
