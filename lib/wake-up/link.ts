@@ -24,11 +24,14 @@ export class Link {
   private listener?: NoticeSession;
   private heard?: (notice: Notice) => void;
   private nextCheck?: NodeJS.Timeout;
+  private checkIsDue = false;
 
   constructor(
     readonly transport: Transport,
     private readonly format: SignalFormat,
     private readonly events: LinkEvents,
+    /** With no listener to check, leave an idle server alone until someone asks. */
+    private readonly quietWhenIdle: boolean,
   ) {}
 
   /**
@@ -79,6 +82,10 @@ export class Link {
     if (this.nextCheck) void this.check();
   }
 
+  async checkIfDue(): Promise<void> {
+    if (this.checkIsDue) await this.check();
+  }
+
   stopListening(): void {
     const listener = this.listener;
     this.listener = undefined;
@@ -99,6 +106,7 @@ export class Link {
   private async check(): Promise<void> {
     clearTimeout(this.nextCheck);
     this.nextCheck = undefined;
+    this.checkIsDue = false;
     const arrival = this.listening && this.next(() => true);
     const sent = this.transport.notifications.send(this.token(), timings.deadline);
     let sendError: unknown;
@@ -112,7 +120,12 @@ export class Link {
   }
 
   private scheduleCheck(): void {
-    if (!this.ended.signal.aborted) this.nextCheck = setTimeout(() => void this.check(), timings.checkEvery).unref();
+    if (this.ended.signal.aborted) return;
+    const due = (): void => {
+      this.checkIsDue = true;
+      if (this.listening || !this.quietWhenIdle) void this.check();
+    };
+    this.nextCheck = setTimeout(due, timings.checkEvery).unref();
   }
 
   private token(): Notice {

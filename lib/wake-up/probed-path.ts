@@ -1,6 +1,6 @@
 import type { Notice } from '../storage/notifications.js';
 import { Bell } from '../support/bell.js';
-import { Link } from './link.js';
+import { Link, type LinkEvents } from './link.js';
 import { capabilityOf, databaseUnreachable, failed, missing, type Setback } from './setback.js';
 import { SignalFormat } from './signal-format.js';
 import { inTime, retryDelay, timings } from './timings.js';
@@ -30,6 +30,7 @@ export class ProbedPath implements WakeUpPath {
   private signalLost = false;
   private firstSelection?: Promise<void>;
   private retry?: NodeJS.Timeout;
+  private retryIsDue = false;
   private failuresInARow = 0;
   private readonly bell = new Bell();
   private readonly closed = new AbortController();
@@ -40,8 +41,11 @@ export class ProbedPath implements WakeUpPath {
     private readonly events: PathEvents,
   ) {}
 
-  ready(): Promise<void> {
-    return (this.firstSelection ??= new Promise((selected) => void this.run(selected)));
+  async ready(): Promise<void> {
+    await (this.firstSelection ??= new Promise((selected) => void this.run(selected)));
+    if (this.closed.signal.aborted) return;
+    this.retryIfDue();
+    await this.link?.checkIfDue();
   }
 
   async send(queues: string[]): Promise<boolean> {
@@ -64,7 +68,7 @@ export class ProbedPath implements WakeUpPath {
 
   listen(wanted: boolean): void {
     this.wanted = wanted;
-    if (!this.link) return;
+    if (!this.link) return this.retryIfDue();
     if (!wanted) {
       this.link.stopListening();
       this.report();
@@ -142,7 +146,7 @@ export class ProbedPath implements WakeUpPath {
   }
 
   private async adopt(transport: Transport, format: SignalFormat): Promise<boolean> {
-    const link = new Link(transport, format, {
+    const events: LinkEvents = {
       signal: (payload) => {
         const queues = format.decode(payload);
         if (queues !== 'echo') this.events.wake(queues === 'all' ? undefined : queues);
@@ -152,7 +156,8 @@ export class ProbedPath implements WakeUpPath {
         this.report();
         this.retryIn(timings.retryAfterLoss);
       },
-    });
+    };
+    const link = new Link(transport, format, events, transport === this.choices?.database);
     try {
       await (this.probing = link).probe(() => this.wanted);
     } catch (error) {
@@ -174,7 +179,18 @@ export class ProbedPath implements WakeUpPath {
 
   private retryIn(ms: number): void {
     clearTimeout(this.retry);
-    if (!this.closed.signal.aborted) this.retry = setTimeout(() => this.bell.ring(), ms).unref();
+    if (this.closed.signal.aborted) return;
+    const due = (): void => {
+      this.retryIsDue = true;
+      // Behind a pooler, a process with no workers has nothing to gain from a probe until someone asks.
+      if (this.wanted || this.state?.degraded) this.retryIfDue();
+    };
+    this.retry = setTimeout(due, ms).unref();
+  }
+
+  private retryIfDue(): void {
+    if (this.retryIsDue) this.bell.ring();
+    this.retryIsDue = false;
   }
 
   /** Why nothing better than the present link is in use. */

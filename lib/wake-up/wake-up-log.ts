@@ -15,8 +15,8 @@ export class WakeUpLog {
     this.last = { adapter, degraded };
     if (crossesProcesses) this.warnedOfPolling = false;
 
-    const warnOfPolling = !crossesProcesses && waitMs !== undefined && !this.warnedOfPolling;
-    if (troubleBegan || warnOfPolling) {
+    // A busy pooler fails one probe by silence and the next by not delivering, which is still one spell of polling.
+    if (!this.warnedOfPolling && (troubleBegan || (!crossesProcesses && waitMs !== undefined))) {
       this.warnedOfPolling = !crossesProcesses;
       const effect = crossesProcesses ? `Using ${adapter}.` : latency(waitMs);
       log.warn(degraded ? 'wake_up.unavailable' : 'wake_up.polling', `${reason} ${effect}`);

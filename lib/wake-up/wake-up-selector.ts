@@ -133,7 +133,7 @@ export class WakeUpSelector {
     return unsubscribe;
   }
 
-  /** @internal */
+  /** @internal The callback is part of `current`, so it must not call that in turn. */
   reportWaits(longestWaitMs: () => number): void {
     this.longestWaitMs = longestWaitMs;
   }
@@ -174,11 +174,7 @@ export class WakeUpSelector {
   }
 
   private longestWait(): number {
-    // A worker's wait depends on the capability, so the callback may ask for it in turn.
-    const { longestWaitMs } = this;
-    this.longestWaitMs = undefined;
-    const wait = longestWaitMs?.() ?? 0;
-    this.longestWaitMs = longestWaitMs;
+    const wait = this.longestWaitMs?.() ?? 0;
     return wait > 0 ? Math.round(wait) : POLLING_MAX_INTERVAL;
   }
 }

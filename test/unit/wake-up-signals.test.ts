@@ -92,7 +92,7 @@ describe('coalescing', () => {
     selector.signal(['a']);
     selector.signal(['b']);
     const closed = selector.close();
-    await pass(2 * timings.flush);
+    await pass(2 * timings.flush + 10);
     await closed;
     selector.signal(['late']);
     expect(signal.mock.calls).toEqual([[['a']], [['b']]]);

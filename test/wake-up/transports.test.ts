@@ -5,7 +5,16 @@ import { PostgresNotifications } from '../../lib/storage/postgres/postgres-notif
 import { PostgresWakeUp } from '../../lib/wake-up/postgres-wake-up.js';
 import { RedisWakeUp } from '../../lib/wake-up/redis-wake-up.js';
 import { WakeUpSelector } from '../../lib/wake-up/wake-up-selector.js';
-import { captureLogs, createDatabase, needs, onCleanup, sharedRedisUrl, startProxy, until } from '../support/index.js';
+import {
+  captureLogs,
+  createDatabase,
+  needs,
+  onCleanup,
+  sharedRedisUrl,
+  sleep,
+  startProxy,
+  until,
+} from '../support/index.js';
 import { hurry, sessions, setTimings } from './support.js';
 
 const newNamespace = () => randomBytes(8).toString('hex');
@@ -122,6 +131,21 @@ needs('postgres').describe('the PostgreSQL listener', () => {
       expect.stringMatching(/"solid_queue_\w{16}"/),
     ]);
     expect(selector.current()?.measuredFloorMs).toBeGreaterThan(45);
+  });
+
+  test('is not needed by an idle producer, which leaves the database alone until it is asked', async () => {
+    hurry({ checkEvery: 10 });
+    const proxy = await startProxy((await createDatabase()).url);
+    const selector = installation(proxy.url)();
+    await selector.capability();
+    await until(() => proxy.links.size === 0);
+    proxy.roundTrips = 0;
+    await sleep(100);
+    expect(proxy.roundTrips).toBe(0);
+    proxy.refuse();
+    expect((await selector.capability()).adapter).toBe('polling');
+    proxy.heal();
+    await until(() => selector.current()?.adapter === 'postgresql_notify');
   });
 
   test('fails its probe where listenUrl leads to another database', async () => {
