@@ -54,6 +54,11 @@ export async function deregisterProcess(database: Database, id: string): Promise
   await database.query('worker', sql`DELETE FROM ${processes} WHERE id = ${id}`);
 }
 
+/** Whether a process has been registered, without a break, since `time`. */
+export async function isRegisteredSince(reader: Reader, id: string, time: number): Promise<boolean> {
+  return (await reader.rows(sql`SELECT 1 FROM ${processes} WHERE id = ${id} AND started_at <= ${time}`)).length > 0;
+}
+
 export interface Beat {
   registered: boolean;
   /** The jobs that the database says this process holds. */

@@ -4,6 +4,7 @@ import { decodeJson } from '../jobs/json.js';
 import type { FollowUp } from '../queue/follow-up.js';
 import type { Database } from '../storage/database.js';
 import { locateJobs } from '../storage/job-store.js';
+import { isRegisteredSince } from '../storage/process-store.js';
 import { freeLingeringSlot } from '../storage/slot-store.js';
 import { Bell, MAX_TIMER_MS } from '../support/bell.js';
 import { log } from '../support/log.js';
@@ -122,7 +123,7 @@ export class JobRunner {
       contested: completion !== undefined,
     });
     if (settlement === 'settled') this.announce(run, verdict);
-    else if (settlement === 'lost') await this.explainLoss(run);
+    else if (settlement !== 'abandoned') await this.explainLoss(run, settlement === 'unsure' ? verdict : undefined);
   }
 
   private announce(run: Run, { outcome, result, error }: Verdict): void {
@@ -140,18 +141,21 @@ export class JobRunner {
     }
   }
 
-  /** The job left its claim without this process settling it: by `job.complete`, a cancel or a recovery. */
-  private async explainLoss(run: Run): Promise<void> {
+  /** Finds out what took the job out of its claim: `job.complete`, an `unanswered` settlement, a cancel or a recovery. */
+  private async explainLoss(run: Run, unanswered?: Verdict): Promise<void> {
     run.lingers = true;
-    const { id } = run.claimed;
-    const state = await locateJobs(this.services.database.reader('worker'), [id]).then(
-      ([job]) => job?.state ?? 'gone',
-      () => 'unknown',
-    );
-    if (run.completion?.written && (state === 'completed' || state === 'gone')) {
+    const { id, readyAt } = run.claimed;
+    const reader = this.services.database.reader('worker');
+    const [state, unrecovered] = await Promise.all([
+      locateJobs(reader, [id]).then(([job]) => job?.state ?? 'gone'),
+      // Recovery deletes a process's row before it takes any of its jobs.
+      isRegisteredSince(reader, this.services.holdings.processId, readyAt + run.waitedMs),
+    ]).catch(() => ['unknown', false] as const);
+    if (unrecovered && run.completion?.written && (state === 'completed' || state === 'gone')) {
       return this.announce(run, { outcome: { type: 'completed', result: null }, result: run.completion.result });
     }
-    const cancelled = state === 'cancelled' || state === 'gone';
+    if (unrecovered && unanswered && state !== 'cancelled') return this.announce(run, unanswered);
+    const cancelled = state === 'cancelled' || (state === 'gone' && unrecovered);
     run.abort(cancelled ? new JobCancelledError(String(id)) : new ClaimLostError(String(id)));
     if (cancelled || !run.job) return;
     log.warn(

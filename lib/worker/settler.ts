@@ -8,8 +8,11 @@ import { Coalescer, type Pending } from '../support/coalescer.js';
 import { describeError, log } from '../support/log.js';
 import { Outage } from '../support/outage.js';
 
-/** `abandoned`: the process stopped before the database answered, and recovery will run the job again. */
-export type Settlement = 'settled' | 'lost' | 'abandoned';
+/**
+ * `unsure`: the claim no longer holds the job, perhaps because an earlier try committed without an answer.
+ * `abandoned`: the process stopped before the database answered, and recovery will run the job again.
+ */
+export type Settlement = 'settled' | 'lost' | 'unsure' | 'abandoned';
 
 type Call = Pending<Move, Settlement>;
 
@@ -61,8 +64,7 @@ export class Settler {
         for (const call of calls) {
           const refusal = refused.size > 0 ? refused.get(call.item) : undefined;
           if (refusal === 'busy') void sleep(BUSY_RETRY_MS).then(() => this.settle(call.item).then(call.resolve));
-          // After a try whose answer was lost, that try is the likely reason why the claim is gone.
-          else call.resolve(refusal === 'lost' && tries === 0 ? 'lost' : 'settled');
+          else call.resolve(!refusal ? 'settled' : tries === 0 ? 'lost' : 'unsure');
         }
         return;
       } catch (error) {
