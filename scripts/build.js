@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import './build-dashboard.js';
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 const compile = (...options) => execFileSync(process.execPath, [tsc, ...options], { stdio: 'inherit' });
