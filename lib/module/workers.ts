@@ -2,13 +2,12 @@ import type { ModulesContainer } from '@nestjs/core';
 import type { RecurringTask } from '../config/recurring-task.js';
 import { Processors } from '../processors/discovery.js';
 import { planTasks, planWorkers } from '../processors/worker-plans.js';
-import type { RecurringTasks } from '../recurring/recurring-tasks.js';
+import { RECURRING_TOPIC, type RecurringTasks } from '../recurring/recurring-tasks.js';
 import { Coalescer } from '../support/coalescer.js';
 import { log } from '../support/log.js';
 import { type ProcessServices, WorkerProcess } from '../worker/worker-process.js';
 import type { WorkerPlan, WorkerStats } from '../worker/worker.js';
 
-const RECURRING_TOPIC = ':recurring';
 /** Long enough for a `main.ts` to have reached `enableShutdownHooks`. */
 const SHUTDOWN_HOOKS_CHECK_MS = 5000;
 
