@@ -1,0 +1,3 @@
+export { SolidQueueDashboardModule } from './dashboard.module.js';
+export type { SolidQueueDashboardOptions } from './options.js';
+export type { Redact, RedactContext } from './payloads.js';
