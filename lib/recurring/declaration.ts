@@ -4,6 +4,10 @@ import type { Sql } from '../storage/sql.js';
 import { log } from '../support/log.js';
 import { digest, type EncodedTask, saveTasks } from './stored-task.js';
 
+// A process registers only once it has stored all its tasks. Until then, an older version must not take them back.
+const GRACE_MS = 2000;
+const GRACE_PER_TASK_MS = 5;
+
 /**
  * The tasks that this process declares in code. Every process with the same tasks has the same `id`, and any of them
  * fires the rows marked with it. The latest boot takes a key; the others take it back once that version has gone.
@@ -55,7 +59,10 @@ export class Declaration {
       if (wanted.length === 0) continue;
       // A row that has changed hands since the read is left alone, and `staleAt` reports it.
       await this.database.transaction('worker', (session) =>
-        saveTasks(session, this.id, wanted, (stored) => stored.source === holders.get(stored.task_key)?.source),
+        saveTasks(session, this.id, wanted, {
+          mayReplace: (stored) => stored.source === holders.get(stored.task_key)?.source,
+          graceMs: GRACE_MS + GRACE_PER_TASK_MS * this.tasks.length,
+        }),
       );
     }
     this.ceded = ceded.map(([task]) => task.key);

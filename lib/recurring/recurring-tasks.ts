@@ -76,7 +76,7 @@ export class RecurringTasks {
     const encoded = encodeTask(key, task, this.enqueuer.maxPayloadBytes);
     validate(upsertOptionsSchema, options, 'upsertRecurring options');
     await this.enqueuer.transact(options.manager, async (session, effects) => {
-      await saveTasks(session, RUNTIME_SOURCE, [encoded], () => true);
+      await saveTasks(session, RUNTIME_SOURCE, [encoded]);
       effects.queues.add(RECURRING_TOPIC);
     });
   }

@@ -22,8 +22,6 @@ export interface EncodedTask {
 }
 
 const DIGEST_LENGTH = 16;
-/** Covers the moment between a process declaring its tasks and registering itself. */
-const REGISTRATION_GRACE_MS = 2000;
 
 export const digest = (text: string): string => hash('sha256', text).slice(0, DIGEST_LENGTH);
 
@@ -53,15 +51,21 @@ function toRow(task: EncodedTask, source: string, now: number, stored?: TaskStat
   return { task_key: task.key, source, fingerprint: task.fingerprint, definition: task.definition, next_at, last_at };
 }
 
-/** Stores tasks for `source`, inside a transaction. A stored task is replaced only if `mayReplace` agrees. */
+interface Takeover {
+  mayReplace?: (stored: TaskState) => boolean;
+  /** How long the tasks stay with their source although no registered process declares it. */
+  graceMs?: number;
+}
+
+/** Stores tasks for `source`, inside a transaction. */
 export async function saveTasks(
   session: Session,
   source: string,
   tasks: readonly EncodedTask[],
-  mayReplace: (stored: TaskState) => boolean,
+  { mayReplace = () => true, graceMs = 0 }: Takeover = {},
 ): Promise<void> {
   const now = await databaseTime(session);
-  const heldUntil = now + REGISTRATION_GRACE_MS;
+  const heldUntil = now + graceMs;
   // Only a row that exists can be locked.
   await insertMissingTasks(
     session,

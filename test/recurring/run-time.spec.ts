@@ -126,7 +126,7 @@ describeEachDatabase('tasks made at run time', (kind) => {
     expect((await solidQueue.listRecurring())[1]).toMatchObject({ key: 'future', nextRunAt: new Date(0) });
   });
 
-  test('1,200 tasks that are due together get one job each', async () => {
+  needs(kind).test('1,200 tasks that are due together get one job each', async () => {
     const database = await createDatabase(kind);
     const entries = Array.from({ length: 1200 }, (_, data) => [`task${data}`, yearly('many', { data })]);
     const options = { recurring: Object.fromEntries(entries) };
