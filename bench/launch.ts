@@ -10,6 +10,7 @@ const dist = join(root, 'bench', 'dist');
 mkdirSync(dist, { recursive: true });
 const snapshot = mkdtempSync(join(dist, 'run-'));
 process.on('exit', () => rmSync(snapshot, { recursive: true }));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(1));
 
 // The package's own dependencies are found before the peers', so there is one copy of Nest, TypeORM and pg.
 symlinkSync(join(root, 'node_modules'), join(snapshot, 'node_modules'));

@@ -56,12 +56,17 @@ export class Workload {
     this.setup = setup;
     // Random, so that the database cannot compress it away.
     this.text = payloadBytes ? randomBytes(payloadBytes).toString('base64').slice(0, payloadBytes) : undefined;
-    this.added = this.ran = 0;
-    this.runs = new Uint8Array(1 << 20);
+    this.forget();
     this.driver = await this.openDriver(target, setup, (data) => {
       this.note(data);
       return handlerMs ? sleep(handlerMs) : undefined;
     });
+  }
+
+  /** Starts a new ledger. */
+  forget(): void {
+    this.added = this.ran = 0;
+    this.runs = new Uint8Array(1 << 20);
   }
 
   async enqueue({ jobs, perCall = BULK, callers = 1, seconds = Infinity }: EnqueuePlan): Promise<Throughput> {

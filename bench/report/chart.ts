@@ -57,6 +57,9 @@ function panel(column: Column, index: number): string {
 
 export function chartSvg({ scenarios, settings }: Results): string {
   const columns = scenarios.flatMap((scenario) => scenario.columns).filter(({ chart }) => chart);
+  const caveat = scenarios.some(({ scale, columns }) => scale !== 1 && columns.some(({ chart }) => chart))
+    ? ' Not at the stated sizes: run with --scale.'
+    : '';
   const width = 2 * PANEL_WIDTH + MARGIN;
   const height = Math.ceil(columns.length / 2) * PANEL_HEIGHT + 2 * MARGIN;
   return [
@@ -65,7 +68,7 @@ export function chartSvg({ scenarios, settings }: Results): string {
     `<style>${STYLE}</style>`,
     `<rect class="paper" x="0.5" y="0.5" width="${width - 1}" height="${height - 1}" rx="8"/>`,
     ...columns.map(panel),
-    `<text x="${MARGIN}" y="${height - 18}">Medians, on PostgreSQL unless said. ${escapeXml(settings.Machine ?? '')}.</text>`,
+    `<text x="${MARGIN}" y="${height - 18}">Medians, on PostgreSQL unless said. ${escapeXml(settings.Machine ?? '')}.${caveat}</text>`,
     '</svg>\n',
   ].join('\n');
 }

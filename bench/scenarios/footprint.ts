@@ -73,6 +73,12 @@ export const polling: Scenario = {
         }),
       );
       await Promise.all(variants.map(({ worker }) => worker.call('start')));
+      for (const { worker, producer } of variants) {
+        if (!producer) continue;
+        // Opens connections and warms the code, which would otherwise be charged to the first burst.
+        await producer.call('enqueue', { jobs: 20, perCall: 1, callers: 20 });
+        await waits(producer, worker);
+      }
       await sleep(bench.seconds(BACK_OFF_SECONDS) * 1000);
 
       const seconds = bench.seconds(30);

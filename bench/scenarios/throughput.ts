@@ -40,7 +40,8 @@ async function fillAndDrain(
 
 export const noOp: Scenario = {
   name: 'drain',
-  description: '100,000 no-op jobs are enqueued 1,000 a call, then drained at concurrency 24.',
+  description:
+    '100,000 no-op jobs are enqueued 1,000 a call, then drained at concurrency 24. Each step stops after 3 s.',
   run: (bench) =>
     bench.alternate(CONTENDERS, async (trial, contender) => {
       const { enqueued, drained } = await fillAndDrain(bench, trial, contender, { jobs: 100_000, concurrency: 24 });

@@ -77,6 +77,13 @@ class Matrix {
     const jobs = this.bench.scaled(planned);
     const seconds = this.bench.seconds(TIME_BOX_SECONDS);
     for (const worker of workers) await worker.call('open', target, { concurrency: 24, ...setup });
+
+    // Opening connections is a fixed cost, large enough to hide how the smaller runs grow.
+    const warmUp = await first.call('enqueue', { jobs: callers ?? 1, perCall, callers });
+    await drain(workers, warmUp.jobs, seconds);
+    await verify(first, workers);
+    await Promise.all(workers.map((worker) => worker.call('forget')));
+
     const enqueued = await first.call('enqueue', { jobs, perCall, callers, seconds });
     const drained = await drain(workers, enqueued.jobs, seconds);
     await verify(first, workers);

@@ -96,6 +96,7 @@ export class Servers {
   }
 
   private async sqlite(name: string): Promise<Database> {
+    this.descriptions.SQLite = 'better-sqlite3 13, on a file; every commit is flushed';
     const directory = makeTempDirectory(name);
     return {
       target: { kind: 'sqlite', url: join(directory, 'bench.sqlite') },
