@@ -15,15 +15,19 @@ import type { UserTransactions } from './user-transactions.js';
 
 type Manager = EntityManager | null | undefined;
 
+/** A larger bulk fills a statement by itself, and would hold up the single adds behind it. */
+const MAX_SHARING_JOBS = 100;
+
+const weighAll = (jobs: readonly NewJob[]): number => jobs.reduce((weight, job) => weight + weigh(job), 0);
 const toResult = ({ id, duplicate }: Stored): AddResult => ({ id: String(id), duplicate });
 
 /** Stores prepared jobs: in the caller's transaction if there is one, and otherwise together with other callers'. */
 export class Enqueuer {
   readonly prepare: JobPreparer['prepare'];
   readonly maxPayloadBytes: number;
-  private readonly shared = new Coalescer<NewJob, AddResult>((calls) => this.storeTogether(calls), {
+  private readonly shared = new Coalescer<readonly NewJob[], AddResult[]>((calls) => this.storeTogether(calls), {
     max: STATEMENT_WEIGHT,
-    weigh,
+    weigh: weighAll,
   });
 
   constructor(
@@ -37,23 +41,9 @@ export class Enqueuer {
     this.maxPayloadBytes = preparer.settings.maxPayloadBytes;
   }
 
-  add(job: NewJob, manager: Manager): Promise<AddResult> {
-    // A unique key may wait for another transaction, and only its own call should wait with it.
-    if (!job.policy.unique && this.transactions.isOutside(manager)) return this.shared.submit(job);
-    return this.addAll([job], manager).then(([result]) => result!);
-  }
-
-  async addAll(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {
-    const runner = await this.transactions.runnerOf(manager);
-    if (jobs.length === 0) return [];
-    if (runner)
-      return (await this.transact(runner.manager, (session, effects) => storeJobs(session, jobs, effects))).map(
-        toResult,
-      );
-    if (jobs.length === 1 && !jobs[0]!.policy.unique) return [await this.shared.submit(jobs[0]!)];
-    const { stored, inLine } = await this.store('call', jobs);
-    await inLine;
-    return stored.map(toResult);
+  /** Stores all of the jobs or none. */
+  add(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {
+    return this.transactions.isOutside(manager) ? this.addOutside(jobs) : this.addInside(jobs, manager);
   }
 
   /** Runs `work` in the caller's transaction, or else in one of ours, and follows up after the outermost commit. */
@@ -73,13 +63,30 @@ export class Enqueuer {
     return this.shared.idle();
   }
 
-  private async storeTogether(calls: Pending<NewJob, AddResult>[]): Promise<void> {
+  private async addInside(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {
+    const runner = await this.transactions.runnerOf(manager);
+    if (!runner || jobs.length === 0) return this.addOutside(jobs);
+    return (await this.transact(runner.manager, (session, effects) => storeJobs(session, jobs, effects))).map(toResult);
+  }
+
+  private addOutside(jobs: readonly NewJob[]): Promise<AddResult[]> {
+    if (jobs.length === 0) return Promise.resolve([]);
+    // A unique key may wait for another transaction, and only its own call should wait with it.
+    if (jobs.length <= MAX_SHARING_JOBS && !jobs.some((job) => job.policy.unique)) return this.shared.submit(jobs);
+    return this.store('call', jobs).then(async ({ stored, inLine }) => {
+      await inLine;
+      return stored.map(toResult);
+    });
+  }
+
+  private async storeTogether(calls: Pending<readonly NewJob[], AddResult[]>[]): Promise<void> {
     try {
       const { stored, inLine } = await this.store(
         'enqueue',
-        calls.map(({ item }) => item),
+        calls.flatMap(({ item }) => item),
       );
-      const answer = (): void => calls.forEach((call, index) => call.resolve(toResult(stored[index]!)));
+      let next = 0;
+      const answer = (): void => calls.forEach((call) => call.resolve(call.item.map(() => toResult(stored[next++]!))));
       if (inLine) void inLine.then(answer);
       else answer();
     } catch (error) {

@@ -42,7 +42,7 @@ export class Queue {
   add(name: string, data?: unknown, options?: AddOptions): Promise<AddResult>;
   async add(job: string | JobDefinition, data?: unknown, options?: AddOptions): Promise<AddResult> {
     const prepared = this.enqueuer.prepare(this.name, job, data, withoutManager(options));
-    return this.enqueuer.add(prepared instanceof Promise ? await prepared : prepared, options?.manager);
+    return (await this.enqueuer.add([prepared instanceof Promise ? await prepared : prepared], options?.manager))[0]!;
   }
 
   /** Stores all of the jobs or none, and gives their results in order. */
@@ -51,7 +51,7 @@ export class Queue {
     options: TransactionOptions = {},
   ): Promise<AddResult[]> {
     validate(transactionOptionsSchema, options, 'options of addBulk');
-    return this.enqueuer.addAll(await prepareAll(this.enqueuer, jobs, () => this.name), options.manager);
+    return this.enqueuer.add(await prepareAll(this.enqueuer, jobs, () => this.name), options.manager);
   }
 
   /** Stops every process from claiming this queue's jobs. Running jobs finish. */
