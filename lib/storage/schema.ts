@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { log } from '../support/log.js';
 import type { Dialect, PooledConnection } from './dialect.js';
 import { type Reader, Session } from './session.js';
-import { raw, sql, table } from './sql.js';
+import { raw, sql, type Table, table } from './sql.js';
 
 /** For each migration, the oldest schema version whose code still works once it has run. */
 const COMPATIBLE_FROM = [1];
@@ -16,8 +16,12 @@ export interface InstalledSchema {
   database_name: string;
 }
 
+async function hasTable(reader: Reader, name: Table): Promise<boolean> {
+  return (await reader.rows(sql`${(syntax) => syntax.tableExists(name)}`)).length > 0;
+}
+
 export async function installedSchema(reader: Reader): Promise<InstalledSchema | undefined> {
-  if ((await reader.rows(sql`${(syntax) => syntax.tableExists('meta')}`)).length === 0) return undefined;
+  if (!(await hasTable(reader, 'meta'))) return undefined;
   const [installed] = await reader.rows<InstalledSchema>(
     sql`SELECT version, compatible_from, installation, ${(syntax) => syntax.databaseName} AS database_name FROM ${table('meta')}`,
   );
@@ -74,6 +78,11 @@ async function runMigrations(session: Session): Promise<void> {
   // Another process may have migrated while this one waited for the lock.
   const version = (await installedSchema(session))?.version ?? 0;
   if (version >= SCHEMA_VERSION) return;
+  if (!(await hasTable(session, 'meta')) && (await hasTable(session, 'jobs'))) {
+    throw new Error(
+      `The table ${session.dialect.syntax.table('jobs')} belongs to another program, such as Rails's Solid Queue. Give this queue a \`dataSource\` with a database of its own.`,
+    );
+  }
   for (const statement of migrationStatements(session.dialect, version)) await session.execute(raw(statement));
   log.info('schema.migrated', `from version ${version} to ${SCHEMA_VERSION}`);
 }

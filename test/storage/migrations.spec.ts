@@ -81,6 +81,18 @@ describeEachDatabase('the schema', (kind) => {
   });
 });
 
+describeEachDatabase(
+  "Rails's tables of the same names",
+  (kind) => {
+    test('are refused, not adopted', async () => {
+      const database = await createDatabase(kind);
+      await database.query('CREATE TABLE solid_queue_jobs (id int PRIMARY KEY, class_name text)');
+      await expect(openStore(database)).rejects.toThrow('solid_queue_jobs belongs to another program');
+    });
+  },
+  ['mysql', 'sqlite'],
+);
+
 for (const kind of ['postgres', 'mysql'] as const) {
   needs(kind).test(`a current schema needs no DDL rights (${kind})`, async () => {
     const database = await createDatabase(kind);

@@ -71,6 +71,15 @@ needs('mysql').describe('locks on MySQL', () => {
     expect((await duplicates).flat()).toEqual(times(6, () => holder));
   });
 
+  test("a transaction finds a duplicate that is newer than its snapshot, also under MariaDB's snapshot isolation", async () => {
+    const runner = await openTransaction(store);
+    const settings = await runner.query("SHOW VARIABLES LIKE 'innodb_snapshot_isolation'");
+    if (settings.length > 0) await runner.query('SET innodb_snapshot_isolation = ON');
+    await runner.query('SELECT * FROM solid_queue_jobs');
+    const ids = await store.add(keyed('newer'));
+    expect(await store.addWithin(runner, keyed('newer'))).toEqual(ids);
+  });
+
   test('three workers and three producers on a nearly empty table meet no deadlock', async () => {
     const [workers, producers] = [[], []] as Store[][];
     for (const stores of [workers, producers]) while (stores.length < 3) stores.push(await openStore(database));

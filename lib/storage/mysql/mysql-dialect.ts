@@ -29,6 +29,8 @@ const CLAIM_INDEXES: ClaimIndexes = {
 
 /** Named locks are shared by the whole server, and their names are short. */
 const MIGRATION_LOCK = sql`CONCAT('solid_queue.', CRC32(DATABASE()))`;
+/** With it, the default since MariaDB 11.6, locking a row newer than the snapshot rolls back the user's transaction. */
+const WITHOUT_SNAPSHOT_ISOLATION = 'SET STATEMENT innodb_snapshot_isolation = OFF FOR ';
 const SERVER_STATUS_IN_TRANS = 1;
 const CONFLICTS = new Set([1020, 1213]);
 /** Beside SQLSTATE classes 22 and 23: a packet too large, a bad value, a trigger's signal and a failed check. */
@@ -48,7 +50,11 @@ export class MysqlDialect implements Dialect {
   async connect(lane: Lane): Promise<PooledConnection> {
     const client = await this.pools.acquire(lane);
     const runTogether = async (statements: Sql[]): Promise<Result> => {
-      const reply = await this.send(client, ...statements);
+      const reply = await send(
+        client,
+        statements.map((statement) => this.render(statement)).join('; '),
+        this.pools.maxPacketBytes,
+      );
       return toResult(statements.length > 1 ? (reply as Answer[]).at(-1)! : reply);
     };
     // MySQL has no timeout for an idle transaction, so the session's is shortened for as long as one is open.
@@ -66,9 +72,10 @@ export class MysqlDialect implements Dialect {
     const client = (await runner.connect()) as Client;
     // Lets a statement that the user has just issued reach the connection first.
     await nextTurn();
+    const latestRows = this.pools.hasSnapshotIsolation ? WITHOUT_SNAPSHOT_ISOLATION : '';
     const run = async (statement: Sql): Promise<Result> => {
       if (runner.isReleased) throw transactionEnded();
-      const answer = await this.send(client, statement);
+      const answer = await send(client, latestRows + this.render(statement), this.pools.maxPacketBytes);
       if (!Array.isArray(answer) && !(answer.serverStatus & SERVER_STATUS_IN_TRANS)) throw transactionEnded();
       return toResult(answer);
     };
@@ -126,8 +133,7 @@ export class MysqlDialect implements Dialect {
     return this.pools.close();
   }
 
-  private send(client: Client, ...statements: Sql[]): Promise<Answer> {
-    const text = statements.map((statement) => pinIndex(statement.render(this.syntax, literal))).join('; ');
-    return send(client, text, this.pools.maxPacketBytes);
+  private render(statement: Sql): string {
+    return pinIndex(statement.render(this.syntax, literal));
   }
 }

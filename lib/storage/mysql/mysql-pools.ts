@@ -21,6 +21,7 @@ interface Driver {
 export class MysqlPools {
   /** Known once a connection has been made. */
   maxPacketBytes = Infinity;
+  hasSnapshotIsolation = false;
   private readonly options: ConnectionOptions;
   private readonly clients = new Set<Client>();
   private readonly lanes = { worker: newLane('worker'), enqueue: newLane('enqueue'), call: newLane('call') };
@@ -83,13 +84,14 @@ export class MysqlPools {
     // The statement in flight reports the same error; unheard, the event would end the process.
     client.on('error', () => this.discard(client)).on('end', () => this.discard(client));
     try {
-      const [, , [server]] = await withDeadline(
-        send<[unknown, unknown, [{ version: string; packet: number }]]>(client, setUp(lane), Infinity),
+      const [, , [server], snapshotSettings] = await withDeadline(
+        send<[unknown, unknown, [{ version: string; packet: number }], unknown[]]>(client, setUp(lane), Infinity),
         LANES[lane].deadlineMs,
         'Connecting',
       );
       checkVersion(server.version);
       this.maxPacketBytes = server.packet;
+      this.hasSnapshotIsolation = snapshotSettings.length > 0;
       return client;
     } catch (error) {
       this.discard(client);
@@ -123,7 +125,8 @@ function setUp(lane: Lane): string {
     SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', autocommit = 1, completion_type = 0,
       sql_safe_updates = 0, innodb_lock_wait_timeout = ${LANES[lane].deadlineMs / 1000 - 1}
       /*M! , in_predicate_conversion_threshold = 0 */ /*!80000 , range_optimizer_max_mem_size = 0 */;
-    SELECT VERSION() AS version, @@max_allowed_packet AS packet`;
+    SELECT VERSION() AS version, @@max_allowed_packet AS packet;
+    SHOW VARIABLES LIKE 'innodb_snapshot_isolation'`;
 }
 
 /** Older servers have no SKIP LOCKED. */
