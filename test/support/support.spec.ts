@@ -1,5 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { Redis } from 'ioredis';
+import pg from 'pg';
 import {
   createDatabase,
   describeEachDatabase,
@@ -14,6 +15,7 @@ import {
   TestDatabase,
   until,
 } from './index.js';
+import { launchPglite } from './servers/index.js';
 
 // The fault tests prove nothing unless these tools do what they say.
 
@@ -71,6 +73,29 @@ needs('postgres').test('the proxy counts round trips, holds traffic back and los
   await expect(proxied.query('INSERT INTO notes VALUES (2)')).rejects.toThrow();
   await dropped;
   expect(await direct.query('SELECT id FROM notes')).toEqual([{ id: 1 }, { id: 2 }]);
+});
+
+test('PGlite keeps concurrent clients apart, through errors and abandoned transactions', async () => {
+  const server = await launchPglite();
+  onCleanup(() => server.dispose());
+  const database = new TestDatabase(server.url);
+  await database.query('CREATE TABLE notes (id int)');
+
+  const leaver = new pg.Client(server.url);
+  await leaver.connect();
+  await leaver.query('BEGIN; INSERT INTO notes VALUES (1)');
+  const waiting = database.query('SELECT * FROM notes');
+  await leaver.end();
+  expect(await waiting).toEqual([]);
+
+  const numbers = [...Array(300).keys()];
+  const answers = numbers.map((n) =>
+    database.query(`SELECT ${n} * $1::int / $1::int AS n`, [n % 7]).then(
+      ([row]) => row.n,
+      (error) => error.message,
+    ),
+  );
+  expect(await Promise.all(answers)).toEqual(numbers.map((n) => (n % 7 ? n : 'division by zero')));
 });
 
 test('a child exchanges messages and takes signals', async () => {

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { binary } from './binaries.js';
 import { makeCertificate } from './certificate.js';
 import { freePort, loopbackUrl, run, Server, serverDirectory, unprivileged, type ServerOptions } from './server.js';
@@ -88,11 +88,11 @@ export async function launchPgBouncer(
 
 /** PostgreSQL with nothing installed. It is one session underneath, so it cannot test locks or notifications. */
 export async function launchPglite(): Promise<Server> {
-  const library = createRequire(import.meta.url).resolve('@electric-sql/pglite-socket');
+  const register = new URL('../typescript/register.js', import.meta.url).href;
   const port = await freePort();
   return new Server({
     command: process.execPath,
-    args: [join(dirname(library), 'scripts/server.js'), '--host=127.0.0.1', `--port=${port}`, '--max-connections=100'],
+    args: ['--import', register, fileURLToPath(new URL('pglite-main.ts', import.meta.url)), String(port)],
     directory: serverDirectory('pglite'),
     url: loopbackUrl('postgres', 'postgres', undefined, port, '/postgres'),
     ready: /listening/i,
