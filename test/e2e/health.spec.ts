@@ -1,8 +1,16 @@
-import { expect, test } from '@jest/globals';
+import { expect, jest, test } from '@jest/globals';
 import { Controller, Get } from '@nestjs/common';
 import { HealthCheck, HealthCheckService } from '@nestjs/terminus';
 import { SolidQueueHealthIndicator } from 'nestjs-solid-queue';
-import { createDatabase, describeEachDatabase, needs, startProxy, TestDatabase, until } from '../support/index.js';
+import {
+  createDatabase,
+  describeEachDatabase,
+  needs,
+  onCleanup,
+  startProxy,
+  TestDatabase,
+  until,
+} from '../support/index.js';
 import { bootQueue, heldHandler } from './helpers.js';
 
 @Controller()
@@ -109,3 +117,23 @@ for (const kind of ['postgres', 'mysql'] as const) {
     await until(async () => (await check('ready')).http === 200);
   });
 }
+
+needs('postgres').test('isAlive is down when one poll has gone on for minutes', async () => {
+  const proxy = await startProxy((await createDatabase()).url);
+  const { check } = await boot('postgres', { database: new TestDatabase(proxy.url), handler() {} });
+  proxy.silence();
+
+  // No real poll outlasts its deadline, so the clock jumps while one waits.
+  const now = performance.now.bind(performance);
+  const clock = jest.spyOn(performance, 'now');
+  onCleanup(() => clock.mockRestore());
+  const stalled = await until(async () => {
+    clock.mockImplementation(() => now() + 600_000);
+    const live = await check('live').finally(() => clock.mockImplementation(now));
+    return live.http === 503 && live;
+  });
+  expect(stalled.message).toContain('stopped making progress');
+
+  proxy.heal();
+  expect((await check('live')).http).toBe(200);
+});
