@@ -2,7 +2,7 @@ import { type InputOf, isJobDefinition, type JobDefinition } from '../jobs/job-d
 import type { JobOptions } from '../jobs/job-options.js';
 import { checkQueueName } from '../jobs/validation.js';
 import type { Enqueuer } from '../queue/enqueuer.js';
-import { type BulkJob, prepareAll } from '../queue/queue.js';
+import { type BulkJob, type BulkJobs, prepareAll } from '../queue/queue.js';
 import type { NewJob } from '../storage/stored-job.js';
 
 /** Collects a batch's members. Nothing is stored until the function that fills it has returned. */
@@ -38,8 +38,13 @@ export class Batch {
   }
 
   /** Without a first `queue`, each job names its own, or has a definition as its `name`. */
-  addBulk(queue: string, jobs: readonly BulkJob[]): Promise<{ id: string }[]>;
-  addBulk(jobs: readonly (BulkJob & { queue?: string })[]): Promise<{ id: string }[]>;
+  addBulk<Names extends readonly (string | JobDefinition)[]>(
+    queue: string,
+    jobs: BulkJobs<Names>,
+  ): Promise<{ id: string }[]>;
+  addBulk<Names extends readonly (string | JobDefinition)[]>(
+    jobs: BulkJobs<Names, { queue?: string }>,
+  ): Promise<{ id: string }[]>;
   addBulk(first: string | readonly BulkJob[], second?: readonly BulkJob[]): Promise<{ id: string }[]> {
     const [common, jobs] = typeof first === 'string' ? [first, second!] : [undefined, first];
     const queueOf = ({ queue, name }: BulkJob & { queue?: string }): string =>

@@ -18,8 +18,8 @@ export interface BulkJob<Name = string | JobDefinition> {
 }
 
 /** Types each job's data by its own definition. */
-export type BulkJobs<Names extends readonly (string | JobDefinition)[]> = {
-  readonly [Index in keyof Names]: BulkJob<Names[Index]>;
+export type BulkJobs<Names extends readonly (string | JobDefinition)[], Extra = unknown> = {
+  readonly [Index in keyof Names]: BulkJob<Names[Index]> & Extra;
 };
 
 const transactionOptionsSchema = z.strictObject({ manager: z.unknown().optional() });
