@@ -7,6 +7,7 @@ import type { MoveStore } from '../storage/move-store.js';
 import {
   oldestBatchFinishedAt,
   oldestFinishedAt,
+  PRUNE_BATCH,
   pruneBatches,
   pruneFinished,
   queuesWithExpired,
@@ -17,6 +18,7 @@ import type { Duty } from './chore.js';
 
 /** Long enough for `getBatch` to report the end of a batch, even where no history is kept. */
 const MIN_BATCH_RETENTION_MS = 3_600_000;
+const BATCHES_PER_TURN = 10;
 
 /** Pruning starts a little late, so that it deletes batches of rows rather than each row as it expires. */
 const dueAfter = (oldest: Sql, keptMs: number): Sql =>
@@ -47,9 +49,13 @@ export function retentionDuties(
     run: async () => {
       let pruned = 0;
       for (const queue of await queuesWithExpired(database.reader('worker'), state, retention[state])) {
-        pruned += await (state === 'failed'
-          ? removeFailed(queue)
-          : pruneFinished(database, queue, state, retention[state]));
+        // Several batches a turn, or a busy worker's history would outgrow the pruning.
+        for (let batch = 0, count = PRUNE_BATCH; batch < BATCHES_PER_TURN && count === PRUNE_BATCH; batch++) {
+          count = await (state === 'failed'
+            ? removeFailed(queue)
+            : pruneFinished(database, queue, state, retention[state]));
+          pruned += count;
+        }
       }
       return pruned > 0;
     },

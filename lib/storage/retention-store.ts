@@ -5,7 +5,7 @@ import type { Reader } from './session.js';
 import { among, NOW, queuesIn, SKIP_LOCKED, type Sql, sql, table } from './sql.js';
 
 const [finished, batches] = [table('finished'), table('batches')];
-const BATCH = 2000;
+export const PRUNE_BATCH = 2000;
 
 const oldestOf = (state: FinishedState): Sql =>
   sql`(SELECT finished_at FROM ${finished} f WHERE f.queue = q.queue AND f.state = ${state} ORDER BY f.queue, f.state, finished_at LIMIT 1)`;
@@ -30,7 +30,7 @@ export async function readExpired(
 ): Promise<number[]> {
   const rows = await reader.rows<{ id: number }>(
     sql`SELECT id FROM ${finished} WHERE queue = ${queue} AND state = ${state} AND finished_at <= ${NOW} - ${keptMs}
-      ORDER BY finished_at LIMIT ${BATCH} ${lock}`,
+      ORDER BY finished_at LIMIT ${PRUNE_BATCH} ${lock}`,
   );
   return rows.map(({ id }) => id);
 }
@@ -53,7 +53,7 @@ export function pruneFinished(
 export function pruneBatches(database: Database, keptMs: number): Promise<number> {
   return database.transaction('worker', async (session) => {
     const rows = await session.rows<{ id: number }>(
-      sql`SELECT id FROM ${batches} WHERE finished_at <= ${NOW} - ${keptMs} ORDER BY finished_at LIMIT ${BATCH} ${SKIP_LOCKED}`,
+      sql`SELECT id FROM ${batches} WHERE finished_at <= ${NOW} - ${keptMs} ORDER BY finished_at LIMIT ${PRUNE_BATCH} ${SKIP_LOCKED}`,
     );
     return session.execute(sql`DELETE FROM ${batches} WHERE id ${among(rows.map(({ id }) => id))}`);
   });

@@ -23,7 +23,7 @@ export type Table =
 
 export type Row = Readonly<Record<string, SqlValue>>;
 
-/** Rows of one insert. All have the same columns. */
+/** Rows of one insert. All have the same columns, and no two are alike. */
 export type Rows = readonly Row[];
 
 /** What an insert does where a row with the same `key` exists: set the `update` columns, or, with none, nothing. */

@@ -1,4 +1,15 @@
-import { onConflictClause, raw, skipScanOfQueues, sql, type Syntax, table } from '../sql.js';
+import {
+  join,
+  onConflictClause,
+  raw,
+  type Rows,
+  skipScanOfQueues,
+  type Sql,
+  sql,
+  type SqlValue,
+  type Syntax,
+  table,
+} from '../sql.js';
 
 export const POSTGRES_NOW = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
 
@@ -22,18 +33,32 @@ export function postgresSyntax(schema: string): Syntax {
     among: (values) => sql`= ANY(${arrayLiteral(values)})`,
     queuesIn: skipScanOfQueues,
     tableExists: (name) => sql`SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = ${schema} AND tablename = ${name}`,
-    insert: (name, rows, onConflict) => {
-      const columns = raw(Object.keys(rows[0]!).join(', '));
-      const source = sql`json_populate_recordset(NULL::${table(name)}, ${JSON.stringify(rows)})`;
-      return [
-        sql`INSERT INTO ${table(name)} (${columns}) SELECT ${columns} FROM ${source} ${onConflictClause(onConflict)}`,
-      ];
-    },
+    insert: (name, rows, onConflict) => [
+      sql`INSERT INTO ${table(name)} ${selectOf(rows)} ${onConflictClause(onConflict)}`,
+    ],
   };
 }
 
-function arrayLiteral(values: readonly (string | number)[]): string {
-  return `{${values.map((value) => (typeof value === 'number' ? value : `"${value.replace(/["\\]/g, '\\$&')}"`)).join(',')}}`;
+/** Sends each column as one array, or as one value where all rows agree, which is parsed far faster than row by row. */
+function selectOf(rows: Rows): Sql {
+  const names = Object.keys(rows[0]!);
+  const columns = names.map((name) => {
+    const values = rows.map((row) => row[name] ?? null);
+    const sample = values.find((value) => value !== null);
+    if (sample === undefined) return sql`NULL`;
+    const type = raw(typeof sample === 'number' ? 'bigint' : 'text');
+    return values.every((value) => value === sample)
+      ? sql`${sample}::${type}`
+      : sql`unnest(${arrayLiteral(values)}::${type}[])`;
+  });
+  return sql`(${raw(names.join(', '))}) SELECT ${join(columns, ', ')}`;
+}
+
+function arrayLiteral(values: readonly SqlValue[]): string {
+  const elements = values.map((value) =>
+    typeof value === 'string' ? `"${value.replace(/["\\]/g, '\\$&')}"` : String(value),
+  );
+  return `{${elements.join(',')}}`;
 }
 
 /** Ends the header of a hot function, whose plans are made once a connection and then kept. */
