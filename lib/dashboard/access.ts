@@ -9,7 +9,7 @@ export interface Request {
   /** From the proxy's headers, if the app trusts its proxy. */
   host?: string;
   headers: IncomingHttpHeaders;
-  params: { rest?: string };
+  params: { '*'?: string };
 }
 
 /** What their responses have in common. */

@@ -5,6 +5,7 @@ import {
   Get,
   Inject,
   Module,
+  type NestModule,
   Post,
   Req,
   Res,
@@ -12,20 +13,41 @@ import {
   UseGuards,
   VERSION_NEUTRAL,
 } from '@nestjs/common';
+import { HttpAdapterHost } from '@nestjs/core';
 import { SolidQueue } from '../solid-queue.service.js';
 import { basicAuthGuard, type Request, type Response } from './access.js';
 import { Dashboard } from './dashboard.js';
 import { checkOptions, type SolidQueueDashboardOptions } from './options.js';
 
-/** Fastify finds the path with a trailing slash only as an empty parameter. */
-const ROUTES = ['', ':rest'];
+const CONTROLLER = Symbol('SolidQueueDashboardController');
 
 @Module({})
-export class SolidQueueDashboardModule {
+export class SolidQueueDashboardModule implements NestModule {
   /** Serves the dashboard at `path`. Throws unless `guards` or `basicAuth` close it. */
   static register(options: SolidQueueDashboardOptions = {}): DynamicModule {
     checkOptions(options);
-    return { module: SolidQueueDashboardModule, imports: options.imports, controllers: [controllerFor(options)] };
+    const controller = controllerFor(options);
+    return {
+      module: SolidQueueDashboardModule,
+      imports: options.imports,
+      controllers: [controller],
+      providers: [{ provide: CONTROLLER, useValue: controller }],
+    };
+  }
+
+  /** @internal */
+  constructor(
+    @Inject(CONTROLLER) private readonly controller: Type,
+    @Inject(HttpAdapterHost) private readonly host: HttpAdapterHost,
+  ) {}
+
+  /** @internal Nest calls this once the platform is known, just before it reads the routes. */
+  configure(): void {
+    // Express ignores a trailing slash. Fastify matches one only to a wildcard, in a form that Express refuses.
+    const paths = this.host.httpAdapter.getType() === 'fastify' ? ['', '*'] : [''];
+    const prototype = this.controller.prototype as object;
+    for (const [name, Route] of Object.entries({ read: Get, change: Post }))
+      Route(paths)(prototype, name, Object.getOwnPropertyDescriptor(prototype, name)!);
   }
 }
 
@@ -45,13 +67,11 @@ function controllerFor(options: SolidQueueDashboardOptions): Type {
       this.dashboard = new Dashboard(solidQueue, options);
     }
 
-    @Get(ROUTES)
     @Marked
     read(@Req() request: Request, @Res() response: Response): Promise<void> {
       return this.dashboard.read(request, response);
     }
 
-    @Post(ROUTES)
     @Marked
     change(@Req() request: Request, @Res() response: Response): Promise<void> {
       return this.dashboard.change(request, response);

@@ -83,7 +83,7 @@ async function respond(
     response.send(isPage ? body : JSON.stringify(body));
   };
   try {
-    if (request.params.rest) throw new NotFoundException('The dashboard is one level up.');
+    if (request.params['*']) throw new NotFoundException('The dashboard has nothing below its own path.');
     send(200, await answer(new URLSearchParams(/\?.*/.exec(request.url)?.[0])));
   } catch (error) {
     if (error instanceof HttpException) return send(error.getStatus(), { message: error.message });

@@ -1,26 +1,8 @@
 import { expect, test } from '@jest/globals';
-import { Process, Processor } from 'nestjs-solid-queue';
+import { Processor } from 'nestjs-solid-queue';
 import { bootApp } from '../support/app.js';
 import { createDatabase, describeEachDatabase, until } from '../support/index.js';
-
-const many = (count: number, name: string, options?: object) =>
-  Array.from({ length: count }, () => ({ name, data: {}, options }));
-
-@Processor('mail')
-class Mail {
-  @Process('welcome')
-  welcome() {}
-
-  @Process('bounce')
-  bounce(job) {
-    throw new Error(job.data.message);
-  }
-
-  @Process('slow')
-  slow(job) {
-    return new Promise((resolve) => job.signal.addEventListener('abort', resolve));
-  }
-}
+import { Mail, many } from './support.js';
 
 @Processor('any')
 class Any {
@@ -41,7 +23,7 @@ describeEachDatabase('insights', (kind) => {
     const solidQueue = await boot();
     expect(await solidQueue.insights.unhandled()).toEqual([]);
     await Promise.all(['mail', 'any'].map((queue) => solidQueue.queue(queue).pause()));
-    await solidQueue.queue('mail').addBulk([...many(2, 'welcome'), ...many(3, "zé 'x'"), ...many(1, 'alpha')]);
+    await solidQueue.queue('mail').addBulk([...many(2, 'echo'), ...many(3, "zé 'x'"), ...many(1, 'alpha')]);
     await solidQueue.queue('any').add('whatever');
     await solidQueue
       .queue('nobody')
@@ -76,7 +58,7 @@ describeEachDatabase('insights', (kind) => {
       data: { message },
       options: { attempts: 1 },
     }));
-    const added = await solidQueue.queue('mail').addBulk([...failing, ...many(4, 'welcome')]);
+    const added = await solidQueue.queue('mail').addBulk([...failing, ...many(4, 'echo')]);
     const sum = async (field, options?) =>
       (await solidQueue.insights.throughput(options)).reduce((total, point) => total + point[field], 0);
     await until(async () => (await sum('completed')) === 4 && (await sum('failed')) === 3);

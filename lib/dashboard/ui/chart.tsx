@@ -32,7 +32,7 @@ export function Chart({ label, times, series, format, steps, height = 180 }: Pro
 
   useEffect(() => {
     const target = element.current!;
-    const axis = { stroke: COLOURS.axis, font: '11px system-ui, sans-serif', ticks: { show: false } };
+    const axis = { stroke: COLOURS.axis, font: '11px Inter, system-ui, sans-serif', ticks: { show: false } };
     const options: uPlot.Options = {
       width: target.clientWidth,
       height,
