@@ -19,6 +19,9 @@ export class Slots implements RunObserver {
   /** Rings when `room` may have grown. */
   readonly roomBell = new Bell();
   running = 0;
+  /** Counts the times that jobs were given back. */
+  giveBacks = 0;
+  private givingBack = 0;
   private waiting: Run[] = [];
   private next = 0;
   private waitingBytes = 0;
@@ -38,6 +41,8 @@ export class Slots implements RunObserver {
 
   /** How many jobs are worth claiming now. */
   room(): number {
+    // A claim now would overtake the jobs that are on their way back.
+    if (this.givingBack > 0) return 0;
     if (this.unsettled >= MAX_UNSETTLED || Math.max(this.waitingBytes, this.unsettledBytes) >= MAX_WAITING_BYTES)
       return 0;
     const slow = this.meanHandlerMs > 2 * PREFETCH_MS;
@@ -49,12 +54,13 @@ export class Slots implements RunObserver {
     return ahead <= prefetch / 2 ? prefetch - ahead : 0;
   }
 
-  offer(runs: readonly Run[]): void {
+  /** `giveBacksBefore` is from when the claim began. One that a give-back overlapped holds later jobs, and goes back too. */
+  offer(runs: readonly Run[], giveBacksBefore: number): void {
     if (runs.length === 0) return;
     this.waiting = [...this.waiting.slice(this.next), ...runs];
     this.next = 0;
     for (const { claimed } of runs) this.waitingBytes += claimed.size;
-    if (this.closed) this.giveBack();
+    if (this.closed || this.giveBacks !== giveBacksBefore) this.giveBack();
     this.startBell.ring();
   }
 
@@ -85,6 +91,7 @@ export class Slots implements RunObserver {
     this.closed = true;
     this.giveBack();
     this.startBell.ring();
+    this.roomBell.ring();
   }
 
   returned(run: Run, handlerMs: number): void {
@@ -118,10 +125,15 @@ export class Slots implements RunObserver {
   }
 
   private giveBack(): void {
-    for (const run of this.waiting.slice(this.next)) void this.runner.giveBack(run);
+    const returns = this.waiting.slice(this.next).map((run) => this.runner.giveBack(run));
     this.clear();
-    this.onGiveBack();
-    this.roomBell.ring();
+    this.giveBacks++;
+    this.givingBack++;
+    void Promise.all(returns).then(() => {
+      this.givingBack--;
+      this.onGiveBack();
+      this.roomBell.ring();
+    });
   }
 
   private clear(): void {

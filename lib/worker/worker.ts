@@ -131,6 +131,7 @@ export class Worker {
   private async poll(limit: number): Promise<number> {
     this.pollingSince = performance.now();
     this.bell.clear();
+    const { giveBacks } = this.slots;
     const awaiting = this.awaitingPoll.length;
     if (awaiting > 0) this.position.rewind();
     const positions = this.position.next(this.pollingSince);
@@ -147,7 +148,7 @@ export class Worker {
         runs.length === limit || runs.reduce((size, run) => size + run.claimed.size, 0) * 3 >= MAX_WAITING_BYTES;
       const headDueIn = this.position.record(runs, full, durationMs, performance.now());
       this.scheduler.record({ jobs: runs.length, durationMs });
-      this.slots.offer(runs);
+      this.slots.offer(runs, giveBacks);
       for (const resolve of this.awaitingPoll.splice(0, awaiting)) resolve();
       return full ? 0 : Math.min(headDueIn, dueIn === null ? Infinity : dueIn > 0 ? dueIn : MIN_DUE_WAIT_MS);
     } catch (error) {
