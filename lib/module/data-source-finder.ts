@@ -1,6 +1,9 @@
 import type { ModuleRef } from '@nestjs/core';
 import { DataSource } from 'typeorm';
 import type { Settings } from '../config/settings.js';
+import { finishesWithin } from '../support/deadline.js';
+
+const CLOSE_MS = 500;
 
 /** Finds the app's data source, or makes and owns one where the options describe it. */
 export class DataSourceFinder {
@@ -15,7 +18,9 @@ export class DataSourceFinder {
   async find(): Promise<DataSource> {
     const { given } = this;
     if (typeof given === 'object' && !('driver' in given && 'manager' in given)) {
-      return (this.owned ??= await new DataSource(given).initialize());
+      // Ending a connection to a silent server leaves its socket open, which must not keep the process alive.
+      const extra = given.type === 'postgres' ? { allowExitOnIdle: true, ...given.extra } : given.extra;
+      return (this.owned ??= await new DataSource({ ...given, extra }).initialize());
     }
     const dataSource = typeof given === 'object' ? (given as DataSource) : this.fromApp(given ?? 'default');
     if (dataSource.isInitialized) return dataSource;
@@ -25,7 +30,7 @@ export class DataSourceFinder {
   }
 
   async close(): Promise<void> {
-    if (this.owned?.isInitialized) await this.owned.destroy();
+    if (this.owned?.isInitialized) await finishesWithin(this.owned.destroy(), CLOSE_MS);
   }
 
   private fromApp(name: string): DataSource {
