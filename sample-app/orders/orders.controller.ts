@@ -17,7 +17,6 @@ const newOrder = z.object({
   item: z.string().regex(/^\P{Cc}{1,100}$/u, 'Expected one line of 1 to 100 characters'),
   quantity: z.int().min(1).max(1000).default(1),
 });
-const orderId = z.coerce.number().pipe(z.int32());
 
 @Controller('orders')
 @UsePipes(StandardSchemaValidationPipe)
@@ -30,7 +29,7 @@ export class OrdersController {
   }
 
   @Get(':id')
-  async show(@Param('id', { schema: orderId }) id: number): Promise<Order> {
+  async show(@Param('id', { schema: z.coerce.number().pipe(z.int32()) }) id: number): Promise<Order> {
     const order = await this.orders.find(id);
     if (!order) throw new NotFoundException(`There is no order ${id}.`);
     return order;

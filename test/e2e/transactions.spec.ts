@@ -103,9 +103,9 @@ describeEachDatabase('transactions', (kind) => {
     expect(outcome).toMatch(kind === 'sqlite' ? 'stored' : 'already ended');
   });
 
-  test('a second data source on the same database can hold a job', async () => {
+  needs(kind).test('a second data source on the same database can hold a job, on its only connection', async () => {
     const { database, queue, jobs } = await boot();
-    const second = await database.connect();
+    const second = await database.connect({ poolSize: 1 });
     await second.transaction((manager) => queue.add('kept', {}, { manager }));
     await refusal(second.transaction((manager) => queue.add('lost', {}, { manager }).then(() => fail())));
     expect(await jobs()).toEqual(['kept']);

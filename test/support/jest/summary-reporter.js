@@ -6,7 +6,7 @@ const cures = {
   mysql: apt('mariadb-server'),
   chromium: apt('chromium'),
   openssl: apt('openssl'),
-  sqlite: 'npm install --no-save better-sqlite3@12',
+  sqlite: 'npm install --no-save --save-dev better-sqlite3@12',
 };
 
 /** Ends the output with what was skipped, how to run it, and the totals. Under CI a skip fails the run. */
