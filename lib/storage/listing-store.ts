@@ -87,8 +87,24 @@ async function findInState(
         WHERE ${allOf(queue !== undefined && sql`t.queue = ${queue}`, range, matches)} ORDER BY ${order} LIMIT ${limit}) page`,
     );
 
-  const queues =
+  // A page holds jobs of at most `limit` queues: those whose first matches come first.
+  const leadingQueues = async (): Promise<{ queue: string }[]> => {
+    const head = (value: Sql, range: Sql): Sql =>
+      sql`(SELECT ${value} FROM ${table(home)} t WHERE ${allOf(sql`t.queue = q.queue`, range, matches)}
+        ORDER BY ${raw(newestFirst ? 't.queue DESC, t.state DESC' : 't.queue')}, ${order} LIMIT 1)`;
+    const first = (value: Sql): Sql =>
+      sql`COALESCE(${join([...ranges.map((range) => head(value, range)), null], ', ')})`;
+    const heads = await reader.rows<Mark & { queue: string }>(
+      sql`SELECT queue, ${first(sort)} AS sort, ${first(sql`t.id`)} AS id FROM (${queuesIn(home)}) q`,
+    );
+    return firstPage(heads.filter(({ id }) => id !== null));
+  };
+  const firstPage = <Item extends Mark>(marks: Item[]): Item[] =>
+    marks.sort((a, b) => (a.sort - b.sort || a.id - b.id) * (newestFirst ? -1 : 1)).slice(0, limit);
+
+  let queues =
     filter.queue === undefined ? await reader.rows<{ queue: string }>(queuesIn(home)) : [{ queue: filter.queue }];
+  if (queues.length > 2 * limit) queues = await leadingQueues();
   const selects = [
     ...(state === 'blocked' ? select('intake', filter.queue) : []),
     ...queues.flatMap(({ queue }) => select(home, queue)),
@@ -97,5 +113,5 @@ async function findInState(
   for (const chunk of chunksByWeight(selects, 100)) {
     for (const mark of await reader.rows<Mark>(join(chunk, ' UNION ALL '))) marks.set(mark.id, mark);
   }
-  return [...marks.values()].sort((a, b) => (a.sort - b.sort || a.id - b.id) * (newestFirst ? -1 : 1)).slice(0, limit);
+  return firstPage([...marks.values()]);
 }
