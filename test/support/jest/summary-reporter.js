@@ -7,6 +7,8 @@ const cures = {
   chromium: apt('chromium'),
   openssl: apt('openssl'),
   sqlite: 'npm install --no-save --save-dev better-sqlite3@12',
+  registry: 'connect to the npm registry',
+  micromamba: 'install micromamba, or set TEST_NODE_BIN to the directory of the other Node (20 or 24)',
 };
 
 /** Ends the output with what was skipped, how to run it, and the totals. Under CI a skip fails the run. */
