@@ -75,6 +75,18 @@ describeEachDatabase('a claim', (kind) => {
     expect(await until(async () => (await store.claimIds(5, [{ names }]))[0])).toBe(ofLastName);
   });
 
+  test('takes from many queues at once in their order, and shares them among requests', async () => {
+    const sources = times(300, (index) => ({ queue: `q${index}`, names: ['a', 'b'] }));
+    const ids = await store.add(...sources.flatMap(({ queue, names }) => names.map((name) => job({ queue, name }))));
+    expect(await store.claimIds(251, sources)).toEqual(ids.slice(0, 251));
+
+    const results = await store.claimAll(...times(3, () => store.request(120, sources)));
+    const shares = results.map(({ jobs }) => idsOf(jobs));
+    const ascending = (some: number[]) => some.toSorted((a, b) => a - b);
+    expect(shares).toEqual(shares.map(ascending));
+    expect(ascending(shares.flat())).toEqual(ids.slice(251));
+  });
+
   test('takes nothing from a paused queue, and nothing for a process that is not registered', async () => {
     const ids = await store.add(job(), job());
     await pauseQueue(store.database, 'mail');

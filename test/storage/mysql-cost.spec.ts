@@ -39,6 +39,7 @@ needs('mysql').describe('G1: beside a backlog in every state, MySQL reads few ro
       'a claim': () => store.claim(5),
       'a claim by name': () => store.claim(5, [{ names: ['send'] }]),
       'a claim of several names': () => store.claim(5, [{ names: ['send', 'unhandled'] }]),
+      'a claim for several workers': () => store.claimAll(store.request(5), store.request(5, [{ names: ['send'] }])),
       'a claim that resumes': () => store.claim(5, [{ names: ['send'], after: { priority: 0, id: BACKLOG * 2.5 } }]),
       'settling a job with a key': async () => store.settle((await store.claim(1, [{ queue: 'keyed' }])).jobs),
       'a heartbeat': () => beat(store.database, store.processId, vitals, dueAts),

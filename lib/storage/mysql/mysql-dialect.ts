@@ -11,7 +11,8 @@ import {
   type PooledConnection,
   type Result,
 } from '../dialect.js';
-import { type ClaimIndexes, PortableClaim } from '../portable-claim.js';
+import { PortableClaim } from '../portable-claim.js';
+import type { ClaimIndexes } from '../portable-look.js';
 import { transactionEnded, withinSavepoint } from '../user-transaction.js';
 import type { Session } from '../session.js';
 import { among, COMMIT, raw, type Sql, sql } from '../sql.js';

@@ -12,7 +12,8 @@ import {
   type PooledConnection,
   type Result,
 } from '../dialect.js';
-import { type ClaimIndexes, PortableClaim } from '../portable-claim.js';
+import { PortableClaim } from '../portable-claim.js';
+import type { ClaimIndexes } from '../portable-look.js';
 import { transactionEnded, withinSavepoint } from '../user-transaction.js';
 import { scalar, type Session } from '../session.js';
 import { COMMIT, type Sql, sql } from '../sql.js';

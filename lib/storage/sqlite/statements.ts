@@ -3,7 +3,8 @@ import type { Result } from '../dialect.js';
 import type { Sql } from '../sql.js';
 import { sqliteSyntax } from './sqlite-syntax.js';
 
-const MAX_PREPARED = 500;
+/** Bounds the cache, since a claim's text varies with its queues. */
+const MAX_PREPARED_CHARACTERS = 1_000_000;
 const syntax = sqliteSyntax();
 
 export interface Rendered {
@@ -24,6 +25,7 @@ export function render(statement: Sql): Rendered {
 /** Runs statements on one connection, at once, and prepares each text once. */
 export class Statements {
   private readonly prepared = new Map<string, Statement>();
+  private characters = 0;
 
   constructor(readonly database: Database) {}
 
@@ -41,7 +43,11 @@ export class Statements {
   private prepare(text: string): Statement {
     let statement = this.prepared.get(text);
     if (!statement) {
-      if (this.prepared.size === MAX_PREPARED) this.prepared.clear();
+      if (this.characters > MAX_PREPARED_CHARACTERS) {
+        this.prepared.clear();
+        this.characters = 0;
+      }
+      this.characters += text.length;
       statement = this.database.prepare(text).safeIntegers(false);
       this.prepared.set(text, statement);
     }
