@@ -31,6 +31,7 @@ export type { BulkOptions, JobPage, ListOptions } from './admin/job-admin.js';
 export type {
   BatchPage,
   FailureGroup,
+  Failures,
   Insights,
   ProcessActivity,
   ThroughputPoint,

@@ -40,11 +40,19 @@ export interface FailureGroup {
   newestJobId: string;
 }
 
+export interface Failures {
+  /** Most frequent first. */
+  groups: FailureGroup[];
+  /** How many queues with only older failures were left out, beyond the 100 that were read. */
+  omittedQueues: number;
+}
+
 export interface ThroughputPoint {
   /** The start of the minute. */
   at: Date;
   started: number;
   completed: number;
+  /** Attempts, whether or not another follows. */
   failed: number;
   /** Null if no job started. */
   meanWaitMs: number | null;
@@ -63,17 +71,18 @@ export interface BatchPage {
   cursor: string | null;
 }
 
-const MAX_UNHANDLED_NAMES = 1000;
+const MAX_FAILING_QUEUES = 100;
 const MAX_THROUGHPUT_ROWS = 100_000;
 const JOBS_SHOWN_A_PROCESS = 20;
 
 const failuresSchema = z.strictObject({ queue: queueNameSchema.optional() });
+const unhandledSchema = failuresSchema.extend({ limit: z.int().min(1).max(1000).default(1000) });
 const throughputSchema = failuresSchema.extend({ minutes: z.int().min(1).max(1440).default(60) });
 const batchesSchema = z.strictObject({ limit: z.int().min(1).max(1000).default(50), cursor: z.string().nullish() });
 
 /** Shares out a budget of rows to read. */
 const shareOf = (budget: number, takers: number): number =>
-  Math.max(20, Math.min(10_000, Math.floor(budget / Math.max(1, takers))));
+  Math.max(10, Math.min(10_000, Math.floor(budget / Math.max(1, takers))));
 
 const total = (rows: readonly { amount: number }[]): number => rows.reduce((sum, { amount }) => sum + amount, 0);
 
@@ -86,8 +95,9 @@ export class Insights {
     this.reader = database.reader('call');
   }
 
-  /** Jobs that are due but that no live process has a handler for, most first. Lists at most 1,000 names. */
-  async unhandled(): Promise<UnhandledJobs[]> {
+  /** Jobs that are due but that no live process has a handler for, most first. Stops at `limit` names (default 1,000). */
+  async unhandled(options: { queue?: string; limit?: number } = {}): Promise<UnhandledJobs[]> {
+    const { queue: only, limit } = validate(unhandledSchema, options, 'options of unhandled');
     const handles = (await readProcessStats(this.reader)).flatMap(({ alive, handles }) => (alive ? handles : []));
     // No name has a line break in it.
     const keyOf = ({ queue, name }: { queue: string; name: string }): string => `${queue}\n${name}`;
@@ -97,14 +107,14 @@ export class Insights {
 
     // Only a queue's own workers make its scheduled jobs ready.
     const [readyNames, overdueQueues] = await Promise.all([
-      readReadyNames(this.reader, fullyServed, handled.size + MAX_UNHANDLED_NAMES),
-      readOverdueQueues(this.reader, served),
+      readReadyNames(this.reader, { only, except: fullyServed }, handled.size + limit),
+      readOverdueQueues(this.reader, { only, except: served }),
     ]);
-    const names = readyNames.filter((name) => !handled.has(keyOf(name))).slice(0, MAX_UNHANDLED_NAMES);
+    const names = readyNames.filter((name) => !handled.has(keyOf(name))).slice(0, limit);
     const cap = shareOf(50_000, names.length + overdueQueues.length);
     const [ready, overdue] = await Promise.all([
       countReady(this.reader, names, cap),
-      countOverdue(this.reader, overdueQueues.slice(0, MAX_UNHANDLED_NAMES), cap + 1),
+      countOverdue(this.reader, overdueQueues.slice(0, limit), cap + 1),
     ]);
     const overdueByQueue = groupBy(overdue, ({ queue }) => queue);
     return [...groupBy([...ready, ...overdue], keyOf).values()]
@@ -114,19 +124,20 @@ export class Insights {
         return { queue, name, count: Math.min(total(rows), cap), capped };
       })
       .sort((a, b) => b.count - a.count || keyOf(a).localeCompare(keyOf(b)))
-      .slice(0, MAX_UNHANDLED_NAMES);
+      .slice(0, limit);
   }
 
-  /** Each queue's latest failed jobs, grouped by error, most first. */
-  async failures(filter: { queue?: string } = {}): Promise<FailureGroup[]> {
+  /** Each queue's latest failed jobs, grouped by error. */
+  async failures(filter: { queue?: string } = {}): Promise<Failures> {
     const { queue } = validate(failuresSchema, filter, 'filter of failures');
-    const queues = queue === undefined ? await readFailingQueues(this.reader) : [queue];
-    const limit = shareOf(20_000, queues.length);
+    const failing = queue === undefined ? await readFailingQueues(this.reader) : [queue];
+    const queues = failing.slice(0, MAX_FAILING_QUEUES);
+    const limit = shareOf(10_000, queues.length);
     const rows = await groupFailures(this.reader, queues, limit);
-    return [...groupBy(rows, (row) => row.queue).values()]
-      .flatMap((groups) => {
-        const capped = total(groups) === limit;
-        return groups.map((row) => ({
+    const groups = [...groupBy(rows, (row) => row.queue).values()]
+      .flatMap((ofQueue) => {
+        const capped = total(ofQueue) === limit;
+        return ofQueue.map((row) => ({
           queue: row.queue,
           error: row.error ?? '',
           count: row.amount,
@@ -137,6 +148,7 @@ export class Insights {
         }));
       })
       .sort((a, b) => b.count - a.count || b.lastAt.getTime() - a.lastAt.getTime());
+    return { groups, omittedQueues: failing.length - queues.length };
   }
 
   /**

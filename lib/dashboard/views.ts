@@ -10,6 +10,7 @@ const MAX_PAYLOAD_LENGTH = 100_000;
 const MAX_SHORT_LENGTH = 2000;
 const MAX_STACK_LENGTH = 10_000;
 const MAX_GROUPS = 200;
+const MAX_UNHANDLED = 100;
 
 const text = z.string().optional();
 const offset = z.int().min(0).default(0);
@@ -58,12 +59,10 @@ export function createViews(solidQueue: SolidQueue, redact: Redact) {
       const [census, throughput, unhandled] = await Promise.all([
         takeCensus(solidQueue),
         insights.throughput({ queue: input.queue, minutes: input.minutes }),
-        insights.unhandled(),
+        insights.unhandled({ queue: input.queue, limit: MAX_UNHANDLED }),
       ]);
-      const isShown = (queue: string): boolean => queue === (input.queue ?? queue);
-      const queues = census.queues.filter(({ name }) => isShown(name));
+      const queues = census.queues.filter(({ name }) => name === (input.queue ?? name));
       const page = searchPage(queues, ({ name }) => name, input);
-      const stuck = unhandled.filter(({ queue }) => isShown(queue));
       const alive = census.processes.filter((process) => process.alive).length;
       return {
         counts: sumCounts(queues, census.countLimit),
@@ -72,7 +71,11 @@ export function createViews(solidQueue: SolidQueue, redact: Redact) {
           ...page,
           items: page.items.map((queue) => ({ ...queue, counts: sumCounts([queue], census.countLimit) })),
         },
-        unhandled: { items: stuck.slice(0, 10), total: stuck.length },
+        unhandled: {
+          items: unhandled.slice(0, 10),
+          total: unhandled.length,
+          capped: unhandled.length === MAX_UNHANDLED,
+        },
         processes: { alive, silent: census.processes.length - alive },
         throughput,
       };
@@ -120,8 +123,8 @@ export function createViews(solidQueue: SolidQueue, redact: Redact) {
     }),
 
     failures: endpoint({ queue: text }, async (filter) => {
-      const groups = await insights.failures(filter);
-      return { groups: groups.slice(0, MAX_GROUPS), total: groups.length };
+      const { groups, omittedQueues } = await insights.failures(filter);
+      return { groups: groups.slice(0, MAX_GROUPS), total: groups.length, omittedQueues };
     }),
 
     schedules: endpoint({ search: text, offset }, async (input) => {

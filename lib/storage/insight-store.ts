@@ -21,7 +21,14 @@ export interface NameCount extends NameInQueue {
   amount: number;
 }
 
-const outside = (queues: readonly string[]): Sql => allOf(queues.length > 0 && sql`NOT (q.queue ${among(queues)})`);
+/** The queues to look at: every one, or `only` one, but none of `except`. */
+export interface Scope {
+  only?: string;
+  except: readonly string[];
+}
+
+const within = ({ only, except }: Scope): Sql =>
+  allOf(only !== undefined && sql`q.queue = ${only}`, except.length > 0 && sql`NOT (q.queue ${among(except)})`);
 
 async function readUnion<Row>(reader: Reader, selects: readonly Sql[]): Promise<Row[]> {
   const rows: Row[] = [];
@@ -30,15 +37,15 @@ async function readUnion<Row>(reader: Reader, selects: readonly Sql[]): Promise<
 }
 
 /** The distinct names of ready jobs, at one index lookup each. */
-export function readReadyNames(reader: Reader, exceptQueues: readonly string[], limit: number): Promise<NameInQueue[]> {
+export function readReadyNames(reader: Reader, scope: Scope, limit: number): Promise<NameInQueue[]> {
   const nextName = (where: Sql): Sql =>
     sql`(SELECT r.name FROM ${ready} r WHERE r.queue = q.queue AND ${where} ORDER BY r.name LIMIT 1)`;
   const hopping = sql`WITH RECURSIVE names (queue, name) AS (
-      SELECT q.queue, ${nextName(allOf())} FROM (${queuesIn('ready')}) q WHERE ${outside(exceptQueues)}
+      SELECT q.queue, ${nextName(allOf())} FROM (${queuesIn('ready')}) q WHERE ${within(scope)}
       UNION ALL
       SELECT q.queue, ${nextName(sql`r.name > q.name`)} FROM names q WHERE q.name IS NOT NULL
     ) SELECT queue, name FROM names WHERE name IS NOT NULL`;
-  const grouping = sql`SELECT queue, name FROM (SELECT queue, name FROM ${ready} GROUP BY queue, name) q WHERE ${outside(exceptQueues)}`;
+  const grouping = sql`SELECT queue, name FROM (SELECT queue, name FROM ${ready} GROUP BY queue, name) q WHERE ${within(scope)}`;
   // A database that hops between queues by itself does so between names too.
   return reader.rows(sql`${(syntax) => (syntax.queuesIn === skipScanOfQueues ? hopping : grouping)} LIMIT ${limit}`);
 }
@@ -59,10 +66,10 @@ export async function countReady(reader: Reader, names: readonly NameInQueue[], 
 }
 
 /** The queues that have scheduled jobs whose time has come. */
-export async function readOverdueQueues(reader: Reader, exceptQueues: readonly string[]): Promise<string[]> {
+export async function readOverdueQueues(reader: Reader, scope: Scope): Promise<string[]> {
   const rows = await reader.rows<{ queue: string }>(
-    sql`SELECT queue FROM (${queuesIn('scheduled')}) q WHERE ${outside(exceptQueues)}
-      AND (SELECT run_at FROM ${scheduled} s WHERE s.queue = q.queue ORDER BY run_at LIMIT 1) <= ${NOW}`,
+    sql`SELECT queue FROM (${queuesIn('scheduled')}) q WHERE ${within(scope)}
+      AND (SELECT run_at FROM ${scheduled} s WHERE s.queue = q.queue ORDER BY s.queue, run_at LIMIT 1) <= ${NOW}`,
   );
   return rows.map(({ queue }) => queue);
 }
@@ -78,12 +85,16 @@ export function countOverdue(reader: Reader, queues: readonly string[], limit: n
   );
 }
 
+/** The queues that have failed jobs, the one with the latest failure first. */
 export async function readFailingQueues(reader: Reader): Promise<string[]> {
-  const rows = await reader.rows<{ queue: string }>(
-    sql`SELECT queue FROM (${queuesIn('finished')}) q
-      WHERE (SELECT 1 FROM ${finished} f WHERE f.queue = q.queue AND f.state = 'failed' LIMIT 1) IS NOT NULL`,
+  const rows = await reader.rows<{ queue: string; last_at: number | null }>(
+    sql`SELECT queue, (SELECT finished_at FROM ${finished} f WHERE f.queue = q.queue AND f.state = 'failed'
+      ORDER BY f.queue DESC, f.state DESC, finished_at DESC LIMIT 1) AS last_at FROM (${queuesIn('finished')}) q`,
   );
-  return rows.map(({ queue }) => queue);
+  return rows
+    .filter(({ last_at }) => last_at !== null)
+    .sort((a, b) => b.last_at! - a.last_at!)
+    .map(({ queue }) => queue);
 }
 
 export interface FailureRow {

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, request } from 'node:http';
 import { afterEach, beforeAll, expect, test } from '@jest/globals';
-import { type Browser, chromium, type Page } from 'playwright-core';
+import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 import { binaries, needs, onCleanup, until } from '../support/index.js';
 import { bootDashboard, credentials, many, platforms } from './support.js';
 
@@ -36,6 +36,13 @@ needs('chromium').describe('the dashboard in a browser', () => {
   const follow = (scope, name: string | RegExp) => scope.getByRole('link', { name, exact: true }).first().click();
   const sees = (page: Page, text: string | RegExp) => page.getByText(text).first().waitFor();
   const rowsAre = (page: Page, count: number) => until(async () => (await page.locator('tbody tr').count()) === count);
+
+  /** Skips the pauses between updates until there are `count` of what `locator` finds. */
+  const updateUntil = (locator: Locator, count: number) =>
+    until(async () => {
+      await locator.page().clock.fastForward(60_000);
+      return (await locator.count()) === count;
+    });
 
   test('goes from a failure to its job, and retries it', async () => {
     const { url, addUntil, stateOf } = await bootDashboard();
@@ -113,7 +120,7 @@ needs('chromium').describe('the dashboard in a browser', () => {
     const page = await open(`${url}#/schedules`);
     await sees(page, 'No schedules');
     await solidQueue.upsertRecurring('yearly', { schedule: '0 0 1 1 *', queue: 'nobody', name: 'report' });
-    await page.clock.fastForward(60_000);
+    await updateUntil(page.getByText('yearly'), 1);
     await press(page, 'Run now');
     await sees(page, /Added job \d+ for yearly/);
     expect((await solidQueue.list({ name: 'report' })).jobs).toHaveLength(1);
@@ -166,11 +173,13 @@ needs('chromium').describe('the dashboard in a browser', () => {
 
     await page.getByLabel('Job name').fill('half-typed');
     await solidQueue.queue('nobody').add('second');
-    expect(await requestsInTenMinutes()).toBeGreaterThan(0);
-    await rowsAre(page, 2);
+    await updateUntil(page.locator('tbody tr'), 2);
+    expect(await page.evaluate('asked')).toBeGreaterThan(0);
     expect(await page.getByLabel('Job name').inputValue()).toBe('half-typed');
 
-    await Promise.all([page.waitForResponse(/view=jobs/), press(page, 'Live')]);
+    await press(page, 'Live');
+    // Effects run at the next frame.
+    await page.clock.runFor(200);
     expect(await requestsInTenMinutes()).toBe(0);
   });
 
@@ -179,11 +188,10 @@ needs('chromium').describe('the dashboard in a browser', () => {
     const page = await open(`${url}#/batches`);
     await sees(page, 'No batches');
     await page.context().setOffline(true);
-    await page.clock.fastForward(600_000);
+    await updateUntil(page.getByRole('alert'), 1);
     await sees(page, 'The server cannot be reached. What is shown may be out of date.');
     await page.context().setOffline(false);
-    await page.clock.fastForward(600_000);
-    await page.getByRole('alert').waitFor({ state: 'detached' });
+    await updateUntil(page.getByRole('alert'), 0);
   });
 
   test('offers no changes when read-only, marks capped counts, and remembers its theme', async () => {

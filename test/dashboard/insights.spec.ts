@@ -36,6 +36,9 @@ describeEachDatabase('insights', (kind) => {
       { queue: 'mail', name: 'alpha', count: 1, capped: false },
     ]);
 
+    expect(await solidQueue.insights.unhandled({ queue: 'mail' })).toMatchObject([{ count: 3 }, { count: 1 }]);
+    expect(await solidQueue.insights.unhandled({ limit: 1 })).toHaveLength(1);
+
     await solidQueue.stop();
     expect(await solidQueue.insights.unhandled()).toHaveLength(5);
   });
@@ -63,11 +66,11 @@ describeEachDatabase('insights', (kind) => {
       (await solidQueue.insights.throughput(options)).reduce((total, point) => total + point[field], 0);
     await until(async () => (await sum('completed')) === 4 && (await sum('failed')) === 3);
 
-    expect(await solidQueue.insights.failures()).toMatchObject([
+    expect((await solidQueue.insights.failures()).groups).toMatchObject([
       { queue: 'mail', error: 'Error: full', count: 2, capped: false, newestJobId: added[2].id },
       { queue: 'mail', error: 'Error: gone', count: 1 },
     ]);
-    expect(await solidQueue.insights.failures({ queue: 'any' })).toEqual([]);
+    expect(await solidQueue.insights.failures({ queue: 'any' })).toEqual({ groups: [], omittedQueues: 0 });
     expect(await sum('started', { queue: 'mail' })).toBe(7);
     expect(await sum('started', { queue: 'any' })).toBe(0);
     const points = await solidQueue.insights.throughput({ minutes: 10 });
@@ -75,6 +78,22 @@ describeEachDatabase('insights', (kind) => {
     expect(points[0].meanWaitMs).toBeNull();
     expect(points.find(({ started }) => started > 0).meanWaitMs).toBeGreaterThanOrEqual(0);
     await expect(solidQueue.insights.throughput({ minutes: 0 })).rejects.toThrow(/minutes/);
+  });
+
+  test('reads the latest failures of the queues that failed last, and says what it left out', async () => {
+    const database = await createDatabase(kind);
+    const { solidQueue } = await bootApp({ database, options: { workers: false } });
+    await solidQueue.stats();
+    const queues = [...Array.from({ length: 102 }, (_, index) => `queue-${index}`), ...Array(150).fill('busy')];
+    const rows = queues.map((queue, index) => `(${index + 1}, ${index}, '${queue}', 'failed', 'Error: x')`);
+    await database.query(
+      `INSERT INTO solid_queue${kind === 'postgres' ? '.' : '_'}finished (id, finished_at, queue, state, error) VALUES ${rows}`,
+    );
+
+    const { groups, omittedQueues } = await solidQueue.insights.failures();
+    expect([groups.length, omittedQueues]).toEqual([100, 3]);
+    expect(groups[0]).toMatchObject({ queue: 'busy', count: 100, capped: true, newestJobId: '252' });
+    expect(groups.at(-1)).toMatchObject({ queue: 'queue-3', count: 1, capped: false });
   });
 
   test('says what each process is running', async () => {

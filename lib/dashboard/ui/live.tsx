@@ -1,9 +1,10 @@
 import { type ComponentChildren, createContext, type VNode } from 'preact';
-import { useContext, useEffect, useState } from 'preact/hooks';
+import { useContext, useEffect, useRef, useState } from 'preact/hooks';
 import { fetchView, type View, type ViewInput, type ViewName } from './api.js';
 
 const MIN_PAUSE_MS = 2000;
-/** A slow answer earns a longer pause, so an open tab keeps the database busy for a tenth of the time at most. */
+const MAX_PAUSE_MS = 60_000;
+/** A slow answer earns a longer pause, so an open tab keeps the database busy for about a tenth of the time at most. */
 const PAUSE_FACTOR = 10;
 
 /** `changes` counts the changes made from this tab, each of which calls for a fresh look. */
@@ -27,8 +28,10 @@ export function Live<Name extends ViewName>({ view, input, children }: Props<Nam
   const { live, changes } = useContext(Updates);
   const [answer, setAnswer] = useState<Answer<Name>>({});
   const key = JSON.stringify(input);
+  const answered = useRef('');
 
   useEffect(() => {
+    const occasion = `${changes} ${key}`;
     const leaving = new AbortController();
     const { signal } = leaving;
     let timer: number | undefined;
@@ -42,15 +45,18 @@ export function Live<Name extends ViewName>({ view, input, children }: Props<Nam
       );
       loading = false;
       if (signal.aborted) return;
+      answered.current = occasion;
       setAnswer((last) => ({ key, data: last.key === key ? last.data : undefined, ...outcome }));
-      timer = window.setTimeout(refresh, Math.max(MIN_PAUSE_MS, PAUSE_FACTOR * (performance.now() - startedAt)));
+      const pause = PAUSE_FACTOR * (performance.now() - startedAt);
+      timer = window.setTimeout(refresh, Math.min(MAX_PAUSE_MS, Math.max(MIN_PAUSE_MS, pause)));
     };
     const refresh = (): void => {
       clearTimeout(timer);
       if (live && !document.hidden && !loading) void load();
     };
     document.addEventListener('visibilitychange', refresh, { signal });
-    void load();
+    // Freezing keeps what is on the screen.
+    if (live || answered.current !== occasion) void load();
     return () => {
       leaving.abort();
       clearTimeout(timer);

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import type { View } from '../api.js';
 import { Chart, COLOURS, COUNT_STEPS, DURATION_STEPS } from '../chart.js';
 import { Card } from '../components.js';
-import { formatCompact, formatDuration, formatNumber } from '../format.js';
+import { formatCompact, formatDuration, formatNumber, plural } from '../format.js';
 import { link, type Route } from '../route.js';
 
 type Point = View<'overview'>['throughput'][number];
@@ -27,12 +27,22 @@ export function RangePicker({ route }: { route: Route }): VNode {
   );
 }
 
+/** The current minute is still being counted, and would look like a fall, so it is drawn only once it has caught up. */
+function countsOf(points: Point[], outcome: 'completed' | 'failed'): (number | null)[] {
+  const counts = points.map((point) => point[outcome]);
+  const current = counts.pop()!;
+  return [...counts, current >= (counts.at(-1) ?? 0) ? current : null];
+}
+
 export function Charts({ points, minutes }: { points: Point[]; minutes: number }): VNode {
   const times = points.map(({ at }) => Date.parse(at));
   const sum = (valueOf: (point: Point) => number): number => points.reduce((total, point) => total + valueOf(point), 0);
   const started = sum((point) => point.started);
   const waited = sum((point) => point.started * (point.meanWaitMs ?? 0));
-  const outcomes = `${formatNumber(sum((point) => point.completed))} completed, ${formatNumber(sum((point) => point.failed))} failed`;
+  const outcomes = `${formatNumber(sum((point) => point.completed))} completed, ${plural(
+    sum((point) => point.failed),
+    'failed attempt',
+  )}`;
   const wait = started > 0 ? `${formatDuration(waited / started)} on average` : 'No job has started';
   return (
     <>
@@ -44,8 +54,8 @@ export function Charts({ points, minutes }: { points: Point[]; minutes: number }
             format={formatCompact}
             steps={COUNT_STEPS}
             series={[
-              { label: 'Completed', colour: COLOURS.green, values: points.map(({ completed }) => completed) },
-              { label: 'Failed', colour: COLOURS.red, values: points.map(({ failed }) => failed) },
+              { label: 'Completed', colour: COLOURS.green, values: countsOf(points, 'completed') },
+              { label: 'Failed attempts', colour: COLOURS.red, values: countsOf(points, 'failed') },
             ]}
           />
         </Card>

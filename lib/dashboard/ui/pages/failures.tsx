@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { Card, Empty, Heading, QueueLink, Time } from '../components.js';
-import { formatCount, formatNumber } from '../format.js';
+import { formatCount, formatNumber, plural } from '../format.js';
 import { Live } from '../live.js';
 import { link, type Route } from '../route.js';
 import { Table } from '../table.js';
@@ -13,7 +13,7 @@ export function FailuresPage({ route }: { route: Route }): VNode {
         <a href={link('jobs', { queue, state: 'failed' })}>List and retry failed jobs</a>
       </Heading>
       <Live view="failures" input={{ queue }}>
-        {({ groups, total }) => (
+        {({ groups, total, omittedQueues }) => (
           <>
             <Card>
               {groups.length === 0 ? (
@@ -42,6 +42,12 @@ export function FailuresPage({ route }: { route: Route }): VNode {
             {total > groups.length && (
               <p class="hint">
                 These are the {groups.length} most frequent of {formatNumber(total)} errors.
+              </p>
+            )}
+            {omittedQueues > 0 && (
+              <p class="hint">
+                Not shown: {plural(omittedQueues, 'queue')} with only older failures. Each queue's own page links to its
+                failures.
               </p>
             )}
             {groups.some(({ capped }) => capped) && (

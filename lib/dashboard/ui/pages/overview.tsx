@@ -104,7 +104,7 @@ function Warnings({ processes, unhandled }: Overview): VNode {
                 {formatCount(count)}
               </li>
             ))}
-            {more > 0 && <li>and {plural(more, 'more name')}</li>}
+            {more > 0 && <li>and {formatCount({ count: more, capped: unhandled.capped })} more</li>}
           </ul>
         </section>
       )}

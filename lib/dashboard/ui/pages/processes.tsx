@@ -57,7 +57,7 @@ function ProcessCard({ process, unfolded }: { process: Process; unfolded: boolea
         <>
           <Badge tone={process.alive ? 'completed' : 'failed'}>{process.alive ? 'alive' : 'silent'}</Badge>
           <button aria-expanded={open} onClick={() => setOpen(!open)}>
-            {open ? 'Hide' : 'Show'} workers
+            {open ? 'Hide' : 'Show'} details
           </button>
         </>
       }
@@ -75,14 +75,6 @@ function ProcessCard({ process, unfolded }: { process: Process; unfolded: boolea
       {wakeUp && <p class="footnote">Why this path: {wakeUp.reason}</p>}
       {open && (
         <>
-          <div class="workers">
-            {workers.map((worker) => (
-              <WorkerPanel worker={worker} times={process.sampledAt} />
-            ))}
-          </div>
-          {workerCount > workers.length && (
-            <p class="footnote">Not shown: {plural(workerCount - workers.length, 'more worker')}.</p>
-          )}
           {jobs.length > 0 && (
             <Table
               rows={jobs}
@@ -99,6 +91,14 @@ function ProcessCard({ process, unfolded }: { process: Process; unfolded: boolea
               These are the oldest of {formatNumber(running)}.{' '}
               <a href={link('jobs', { state: 'running' })}>See all running jobs</a>.
             </p>
+          )}
+          <div class="workers">
+            {workers.map((worker) => (
+              <WorkerPanel worker={worker} times={process.sampledAt} />
+            ))}
+          </div>
+          {workerCount > workers.length && (
+            <p class="footnote">Not shown: {plural(workerCount - workers.length, 'more worker')}.</p>
           )}
         </>
       )}
@@ -117,8 +117,8 @@ function WorkerPanel({ worker, times }: { worker: Worker; times: number[] }): VN
         {overdue > 0 && <Badge tone="failed">{overdue} still running after an abort</Badge>}
       </h3>
       <p class="detail">
-        Polls every {interval} ({polling.adaptive ? `adapts from ${limits}` : 'fixed'}). {plural(polling.polls, 'poll')}
-        , {Math.round(polling.emptyRate * 100)}% empty.
+        Polls every {interval} ({polling.adaptive ? `adapts from ${limits}` : 'fixed'})<br />
+        {plural(polling.polls, 'poll')}, {Math.round(polling.emptyRate * 100)}% empty
       </p>
       {times.length > 1 ? (
         <Chart
