@@ -5,6 +5,7 @@ import { planTasks, planWorkers } from '../processors/worker-plans.js';
 import { RECURRING_TOPIC, type RecurringTasks } from '../recurring/recurring-tasks.js';
 import { Coalescer } from '../support/coalescer.js';
 import { log } from '../support/log.js';
+import { observeGauges } from '../telemetry/gauges.js';
 import { type ProcessServices, WorkerProcess } from '../worker/worker-process.js';
 import type { WorkerPlan, WorkerStats } from '../worker/worker.js';
 
@@ -21,6 +22,8 @@ interface Plan {
 export class Workers {
   /** Keeps `autoStart` from starting them. */
   held = false;
+  /** Which child of `solid-queue work` this is. A worker runs in the first `processes` of them. */
+  processIndex = 0;
   state: 'stopped' | 'running' | 'draining' = 'stopped';
   private planned?: Plan;
   private process?: WorkerProcess;
@@ -35,7 +38,9 @@ export class Workers {
     private readonly services: ProcessServices,
     private readonly recurring: RecurringTasks,
     private readonly modules: ModulesContainer,
-  ) {}
+  ) {
+    observeGauges(services.database, services.wakeUp, () => this.stats());
+  }
 
   /** Finds the processors, once. Throws if they, or the options that refer to them, are wrong. */
   plan(): Plan {
@@ -107,7 +112,8 @@ export class Workers {
 
   private startProcess(): Promise<void> {
     const duties = new Map(this.services.settings.recurring ? [[RECURRING_TOPIC, this.recurring.duty]] : []);
-    this.process = new WorkerProcess(this.services, this.plan().workers, duties, this.recurring.declaration);
+    const plans = this.plan().workers.filter(({ processes = 1 }) => this.processIndex < processes);
+    this.process = new WorkerProcess(this.services, plans, duties, this.recurring.declaration);
     return this.process.start();
   }
 }

@@ -29,6 +29,7 @@ export function planWorkers({ workers, polling }: Settings, processors: Processo
       queues,
       concurrency: worker.concurrency ?? Math.max(...queues.map(({ concurrency }) => concurrency)),
       polling: worker.polling,
+      processes: worker.processes,
     };
   });
   const covered = new Set(plans.flatMap(({ queues }) => queues));

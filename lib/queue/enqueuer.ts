@@ -8,6 +8,7 @@ import { Effects } from '../storage/placement.js';
 import type { Session } from '../storage/session.js';
 import type { NewJob } from '../storage/stored-job.js';
 import { Coalescer, type Pending } from '../support/coalescer.js';
+import { SendTelemetry } from '../telemetry/send-telemetry.js';
 import type { WakeUpSelector } from '../wake-up/wake-up-selector.js';
 import type { FollowUp } from './follow-up.js';
 import type { JobPreparer } from './job-preparer.js';
@@ -25,6 +26,7 @@ const toResult = ({ id, duplicate }: Stored): AddResult => ({ id: String(id), du
 export class Enqueuer {
   readonly prepare: JobPreparer['prepare'];
   readonly maxPayloadBytes: number;
+  readonly telemetry = SendTelemetry.find();
   private readonly shared = new Coalescer<readonly NewJob[], AddResult[]>((calls) => this.storeTogether(calls), {
     max: STATEMENT_WEIGHT,
     weigh: weighAll,
@@ -43,7 +45,7 @@ export class Enqueuer {
 
   /** Stores all of the jobs or none. */
   add(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {
-    return this.transactions.isOutside(manager) ? this.addOutside(jobs) : this.addInside(jobs, manager);
+    return this.telemetry?.observe(jobs, (marked) => this.route(marked, manager)) ?? this.route(jobs, manager);
   }
 
   /** Runs `work` in the caller's transaction, or else in one of ours, and follows up after the outermost commit. */
@@ -61,6 +63,10 @@ export class Enqueuer {
 
   idle(): Promise<void> {
     return this.shared.idle();
+  }
+
+  private route(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {
+    return this.transactions.isOutside(manager) ? this.addOutside(jobs) : this.addInside(jobs, manager);
   }
 
   private async addInside(jobs: readonly NewJob[], manager: Manager): Promise<AddResult[]> {

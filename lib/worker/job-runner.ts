@@ -8,6 +8,7 @@ import { isRegisteredSince } from '../storage/process-store.js';
 import { freeLingeringSlot } from '../storage/slot-store.js';
 import { Bell, MAX_TIMER_MS } from '../support/bell.js';
 import { log } from '../support/log.js';
+import { AttemptTelemetry } from '../telemetry/attempt-telemetry.js';
 import type { Holdings } from './holdings.js';
 import type { JobWrites } from './job-writes.js';
 import { describeJob, encodeResult, putBack, type Verdict, verdictOnFailure } from './outcomes.js';
@@ -39,6 +40,7 @@ export class JobRunner {
   draining = false;
   private readonly gate: StartGate;
   private readonly emptied = new Bell();
+  private readonly telemetry = AttemptTelemetry.find();
 
   constructor(
     private readonly services: RunnerServices,
@@ -54,7 +56,8 @@ export class JobRunner {
     if (!deferral && !run.concluded) {
       const timer = this.startTimeout(run);
       try {
-        const result = await handler(this.begin(run, startedAt));
+        const job = this.begin(run, startedAt);
+        const result = await (run.observed ? run.observed.call(handler, job) : handler(job));
         verdict = { outcome: { type: 'completed', result: encodeResult(run, result, this.maxResultBytes) }, result };
       } catch (error) {
         verdict = this.draining ? putBack() : verdictOnFailure(run, error);
@@ -83,6 +86,7 @@ export class JobRunner {
 
   /** Stops a job that its claim no longer holds. */
   lose(run: Run): void {
+    if (!run.concluded) run.observed?.end(run.completion?.written ? 'completed' : 'lost');
     run.concluded ??= this.explainLoss(run);
   }
 
@@ -96,7 +100,9 @@ export class JobRunner {
     const job = (run.job = new RunningJob(run, writes));
     job.data = decodeJson(run.claimed.data);
     if (run.claimed.policy.rate) writes.chargeRate(run);
-    throughput.started(job.queue, run.waitedMs + startedAt - run.claimedAt);
+    const waitedMs = run.waitedMs + startedAt - run.claimedAt;
+    throughput.started(job.queue, waitedMs);
+    run.observed = this.telemetry?.begin(run.claimed, waitedMs);
     events.publish('started', { job });
     return job;
   }
@@ -111,6 +117,7 @@ export class JobRunner {
   }
 
   private async conclude(run: Run, verdict: Verdict, lingers: boolean): Promise<void> {
+    run.observed?.end(verdict.outcome.type, verdict.error);
     if (run.writes) await run.writes;
     run.lingers ||= lingers;
     const { claimed, token, completion } = run;

@@ -1,4 +1,5 @@
 import type { ClaimedJob } from '../storage/stored-job.js';
+import type { ObservedAttempt } from '../telemetry/attempt-telemetry.js';
 import type { RunningJob } from './running-job.js';
 
 /** Runs a job, and gives its result. */
@@ -16,6 +17,8 @@ export class Run {
   writes: Promise<unknown> | undefined = undefined;
   /** Set once `job.complete` is called, and `written` once the handler's transaction holds the completion. */
   completion: { result: unknown; written: boolean } | undefined = undefined;
+  /** Set once the handler is called, where there is an OpenTelemetry SDK. */
+  observed: ObservedAttempt | undefined = undefined;
   snoozedFor: number | undefined = undefined;
   /** Whether the database may keep a slot for it beyond its outcome. */
   lingers = false;

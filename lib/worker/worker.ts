@@ -22,6 +22,8 @@ export interface WorkerPlan {
   queues: QueueHandlers[];
   concurrency: number;
   polling: PollingSettings;
+  /** How many children of `solid-queue work` run it. Default: 1. */
+  processes?: number;
 }
 
 export interface WorkerStats {
