@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Duration, parseDuration } from '../jobs/duration.js';
+import { type Duration, durationSchema } from '../jobs/duration.js';
 import type { JobEvent } from '../jobs/events.js';
 import { validate } from '../jobs/validation.js';
 import { rateWindowDuty, sweepDuties } from '../maintenance/sweeps.js';
@@ -34,7 +34,7 @@ interface DrainServices {
 const optionsSchema = z.strictObject({
   includeScheduled: z.boolean().default(false),
   maxRuns: z.int().min(1).optional(),
-  timeout: z.custom<Duration>().default('30s'),
+  timeout: durationSchema.default(30_000),
 });
 
 const EXTRA_RUNS = 1000;
@@ -59,7 +59,7 @@ export class Drain {
   }
 
   async run(): Promise<DrainResult> {
-    const timeout = parseDuration(this.options.timeout);
+    const { timeout } = this.options;
     const { signal } = this.givenUp;
     const abandoned = new Promise((resolve) => signal.addEventListener('abort', resolve));
     const stopListening = this.listen(this.options.maxRuns ?? (await this.countWaiting()) + EXTRA_RUNS);
