@@ -1,0 +1,120 @@
+// Times each dashboard page beside a million finished and a million ready jobs:
+// `node launch.ts dashboard [postgres] [mariadb] [sqlite] [--queues 1,1000] [--quiet-file PATH]`.
+import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { DataSource, type DataSourceOptions } from 'typeorm';
+import { SolidQueueDashboardModule } from '../lib/dashboard/index.js';
+import { Process, Processor, SolidQueue, SolidQueueModule } from '../lib/index.js';
+import type { Target } from './contenders/driver.js';
+import { JOBS, seed } from './dashboard-seed.js';
+import { median, now, range } from './support/numbers.js';
+import { Servers } from './support/servers.js';
+
+const REPEATS = 5;
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: {
+    queues: { type: 'string', default: '1,1000' },
+    // Exists only while pages are timed, for other work on the machine to wait on.
+    'quiet-file': { type: 'string' },
+  },
+});
+
+const quietFile = values['quiet-file'];
+
+async function othersFinish(): Promise<void> {
+  while (quietFile && existsSync(quietFile)) await sleep(1000);
+}
+
+const PAGES: Record<string, [view: string, input: object]> = {
+  overview: ['overview', {}],
+  'overview, 24 h': ['overview', { minutes: 1440 }],
+  queue: ['overview', { queue: 'queue-0' }],
+  'ready jobs': ['jobs', { filter: { state: 'ready' } }],
+  'completed jobs': ['jobs', { filter: { state: 'completed' } }],
+  'failed jobs': ['jobs', { filter: { state: 'failed' } }],
+  'ready jobs of a queue and name': ['jobs', { filter: { state: 'ready', queue: 'queue-0', name: 'job-1' } }],
+  job: ['job', { id: String(JOBS) }],
+  failures: ['failures', {}],
+  schedules: ['schedules', {}],
+  batches: ['batches', {}],
+  processes: ['processes', {}],
+};
+
+/** Its queue is paused, so the jobs stay. Every other name is unhandled, which is the slower case. */
+@Processor('queue-0')
+class OneName {
+  @Process('job-0')
+  run(): void {}
+}
+
+async function timePages(url: string): Promise<Record<string, number>> {
+  const times: Record<string, number> = {};
+  for (const [page, [view, input]] of Object.entries(PAGES)) {
+    const samples: number[] = [];
+    while (samples.length < REPEATS) {
+      const startedAt = now();
+      const response = await fetch(`${url}/solid-queue?${new URLSearchParams({ view, input: JSON.stringify(input) })}`);
+      const body = await response.text();
+      if (!response.ok) throw new Error(`The page "${page}" answered ${response.status}: ${body}`);
+      samples.push(now() - startedAt);
+    }
+    times[page] = Math.round(median(samples));
+  }
+  return times;
+}
+
+async function measure({ kind, url }: Target, queues: number): Promise<Record<string, number>> {
+  const options = kind === 'sqlite' ? { type: 'better-sqlite3', database: url } : { type: kind, url };
+  const dataSource = await new DataSource(options as DataSourceOptions).initialize();
+
+  @Module({
+    imports: [
+      SolidQueueModule.forRoot({ dataSource }),
+      SolidQueueDashboardModule.register({ guards: [{ canActivate: () => true }] }),
+    ],
+    providers: [OneName],
+  })
+  class App {}
+
+  const app = await NestFactory.create(App, { logger: ['error'] });
+  try {
+    await app.listen(0, '127.0.0.1');
+    const solidQueue = app.get(SolidQueue);
+    await solidQueue.stop();
+    await solidQueue.queue('queue-0').pause();
+    await othersFinish();
+    await seed(dataSource, queues);
+    for (const index of range(200))
+      await solidQueue.upsertRecurring(`task-${index}`, { schedule: '0 0 1 1 *', queue: 'queue-0', name: 'job-0' });
+    await solidQueue.start();
+    await othersFinish();
+    if (quietFile) writeFileSync(quietFile, '');
+    return await timePages(await app.getUrl()).finally(() => quietFile && rmSync(quietFile, { force: true }));
+  } finally {
+    await app.close();
+    await dataSource.destroy();
+  }
+}
+
+const servers = new Servers();
+const table: Record<string, Record<string, number>> = {};
+try {
+  for (const kind of (positionals.length > 0 ? positionals : ['postgres']) as Target['kind'][]) {
+    for (const queues of values.queues.split(',').map(Number)) {
+      const database = await servers.createDatabase(kind);
+      console.error(`Seeding ${kind} with ${queues} queue(s)…`);
+      for (const [page, ms] of Object.entries(await measure(database.target, queues)))
+        (table[page] ??= {})[`${kind}, ${queues} ${queues === 1 ? 'queue' : 'queues'}`] = ms;
+      await database.drop();
+    }
+  }
+} finally {
+  await servers.stop();
+}
+console.log(`Milliseconds from request to whole answer, median of ${REPEATS}.`, servers.descriptions);
+console.table(table);
