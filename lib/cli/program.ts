@@ -2,6 +2,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { z } from 'zod';
 import { readDuration } from '../jobs/duration.js';
 import { describeFailure, type Report, UsageError } from './output.js';
+import type { WorkOptions } from './work.js';
 
 const MAX_PROCESSES = 1000;
 
@@ -117,7 +118,7 @@ export function createProgram(): Command {
     .option('--export <name>', 'its class, where the file exports several modules')
     .option('--processes <count>', 'supervise this many processes, whatever queue.yml says', processCount)
     .addOption(new Option('--child <index>').argParser(Number).hideHelp())
-    .action(async (options: never) => {
+    .action(async (options: WorkOptions) => {
       const ignored = ['url', 'schema', 'json'].find((name) => program.getOptionValueSource(name) === 'cli');
       if (ignored)
         throw new UsageError(`work takes its settings from the app's module, so --${ignored} would have no effect.`);
