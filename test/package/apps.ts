@@ -5,9 +5,7 @@ import { run } from './commands.js';
 
 /** An app as `nest new` makes it, with TypeORM added and without its linters. */
 export interface AppKind {
-  title: string;
   nest: 11 | 12;
-  source: 'npm pack' | 'a git URL';
   manifest: Record<string, unknown>;
   compilerOptions: object;
   /** Node's flags for the app's Jest. */
@@ -15,6 +13,13 @@ export interface AppKind {
   /** What Terminus reports when a queue is late. */
   lateStatus: string;
 }
+
+export interface InstalledApp {
+  cwd: string;
+  installOutput: string;
+}
+
+const NPM_SETTINGS = { npm_config_audit: 'false', npm_config_prefer_offline: 'true' };
 
 const dependenciesOn = (nest: number) => ({
   ...Object.fromEntries(
@@ -40,9 +45,7 @@ const commonCompilerOptions = {
 };
 
 export const nest12: AppKind = {
-  title: 'a Nest 12 ESM app on TypeORM 1',
   nest: 12,
-  source: 'a git URL',
   manifest: {
     type: 'module',
     dependencies: { ...dependenciesOn(12), typeorm: '^1', typescript: '^6' },
@@ -54,9 +57,7 @@ export const nest12: AppKind = {
 };
 
 export const nest11: AppKind = {
-  title: 'a Nest 11 CommonJS app on TypeORM 0.3',
   nest: 11,
-  source: 'npm pack',
   manifest: {
     dependencies: { ...dependenciesOn(11), typeorm: '^0.3', typescript: '^5.7.3', 'ts-jest': '^29.2.5', mysql2: '^3' },
     jest: {
@@ -72,8 +73,16 @@ export const nest11: AppKind = {
   lateStatus: 'up',
 };
 
+/** Makes the app, installs the package in it from `source`, and builds it. */
+export async function installApp(kind: AppKind, source: string): Promise<InstalledApp> {
+  const cwd = await createApp(kind);
+  const installOutput = await installAsTheReadmeSays(cwd, kind, source);
+  await run([process.execPath, 'node_modules/typescript/bin/tsc'], { cwd });
+  return { cwd, installOutput };
+}
+
 /** Makes the app in a new directory, with its own dependencies installed. */
-export async function createApp(kind: AppKind): Promise<string> {
+async function createApp(kind: AppKind): Promise<string> {
   const cwd = tempDirectory();
   writeFileSync(join(cwd, 'package.json'), JSON.stringify({ name: 'app', private: true, ...kind.manifest }));
   writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions: kind.compilerOptions }));
@@ -87,10 +96,8 @@ export async function createApp(kind: AppKind): Promise<string> {
   return cwd;
 }
 
-const NPM_SETTINGS = { npm_config_audit: 'false', npm_config_prefer_offline: 'true' };
-
 /** Runs the README's install command for this version of Nest, with `source` for our name, and gives its output. */
-export async function installAsTheReadmeSays(cwd: string, { nest }: AppKind, source: string): Promise<string> {
+async function installAsTheReadmeSays(cwd: string, { nest }: AppKind, source: string): Promise<string> {
   const line = new RegExp(`^(npm install nestjs-solid-queue.*?) +#.*Nest ${nest}`, 'm');
   const command = line.exec(readFileSync('README.md', 'utf8'))?.[1];
   if (!command) throw new Error(`README.md has no install command that matches ${line}.`);

@@ -4,7 +4,7 @@ import { join, resolve } from 'node:path';
 import { beforeAll, describe, expect, test } from '@jest/globals';
 import ts from 'typescript';
 import { createDatabase, needs, sharedRedisUrl, type DatabaseKind, until } from '../support/index.js';
-import { type AppKind, createApp, installAsTheReadmeSays, nest11, nest12 } from './apps.js';
+import { type AppKind, installApp, type InstalledApp, nest11, nest12 } from './apps.js';
 import { run, start } from './commands.js';
 import { hasOtherNode, hasRegistry, otherMajor, otherNode, thisMajor } from './machine.js';
 import { gitUrl, pack } from './sources.js';
@@ -17,12 +17,30 @@ const entryPoints = ['nestjs-solid-queue', 'nestjs-solid-queue/testing', 'nestjs
 /** Declares tests that are skipped, and reported as those of `needs` are, unless the machine has the thing. */
 const describeWith = (thing: string, present: boolean) => (title: string, body: () => void) =>
   present ? describe(title, body) : describe.skip(`${title} [needs ${thing}]`, body);
-const describeWithRegistry = describeWith('registry', hasRegistry());
-const describeWithOtherNode = describeWith('micromamba', hasOtherNode());
+const [online, canGetOtherNode] = [hasRegistry(), hasOtherNode()];
+const describeWithRegistry = describeWith('registry', online);
+const describeWithOtherNode = describeWith('micromamba', canGetOtherNode);
 
-// A promise, since Jest runs the later hooks even after this one has failed.
+// Made side by side. Each test awaits what it uses, so a failure fails only those that it concerns.
 let tarball: Promise<string>;
-beforeAll(() => (tarball = pack()), SLOW);
+let secondNode: Promise<string>;
+const apps = new Map<AppKind, Promise<InstalledApp>>();
+
+beforeAll(async () => {
+  tarball = pack();
+  if (online) {
+    apps.set(
+      nest11,
+      tarball.then((source) => installApp(nest11, source)),
+    );
+    apps.set(
+      nest12,
+      gitUrl().then((source) => installApp(nest12, source)),
+    );
+    if (canGetOtherNode) secondNode = otherNode();
+  }
+  await Promise.allSettled([tarball, secondNode, ...apps.values()]);
+}, SLOW);
 
 describe('the tarball', () => {
   const tool = (name: string, ...args: string[]) => run([resolve('node_modules/.bin', name), ...args], { cwd: '.' });
@@ -59,7 +77,8 @@ describe('the tarball', () => {
 });
 
 describeWithRegistry('installed', () => {
-  for (const kind of [nest11, nest12]) describe(`from ${kind.source} in ${kind.title}`, () => describeApp(kind));
+  describe('from npm pack in a Nest 11 CommonJS app on TypeORM 0.3', () => describeApp(nest11));
+  describe('from a git URL in a Nest 12 ESM app on TypeORM 1', () => describeApp(nest12));
 });
 
 function describeApp(kind: AppKind) {
@@ -67,11 +86,8 @@ function describeApp(kind: AppKind) {
   let installOutput: string;
 
   beforeAll(async () => {
-    const source = await (kind.source === 'npm pack' ? tarball : gitUrl());
-    cwd = await createApp(kind);
-    installOutput = await installAsTheReadmeSays(cwd, kind, source);
-    await run([process.execPath, 'node_modules/typescript/bin/tsc'], { cwd });
-  }, SLOW);
+    ({ cwd, installOutput } = await apps.get(kind)!);
+  });
 
   test("the README's command leaves no dependency missing or in conflict", async () => {
     expect(installOutput).not.toContain('ERESOLVE');
@@ -181,7 +197,7 @@ function describeApp(kind: AppKind) {
   }
 
   describe(`on Node ${thisMajor}`, () => describeOnNode(thisMajor, () => process.execPath));
-  describeWithOtherNode(`on Node ${otherMajor}`, () => describeOnNode(otherMajor, otherNode));
+  describeWithOtherNode(`on Node ${otherMajor}`, () => describeOnNode(otherMajor, () => secondNode));
 
   // The rest of the suite has these databases on TypeORM 1.
   if (kind !== nest11) return;

@@ -103,3 +103,8 @@ export function keyFunctionsGetTheData() {
   // @ts-expect-error only a definition's keys may be functions
   void queue.add(Welcome, { to: 'a' }, { unique: { key: () => 'a' } });
 }
+
+export function internalConstructorsLeaveTheirPublicFields() {
+  holds<Same<Queue['name'], string>>();
+  holds<Same<Batch['id'], string>>();
+}
