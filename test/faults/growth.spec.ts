@@ -89,7 +89,9 @@ test('G1: a worker reads no more beside 300,000 unhandled, ready, scheduled, fin
 test('G2: under an old snapshot results stay right, and a claim is cheap again once it ends', async () => {
   const CHURN = 20_000;
   const database = await createDatabase();
-  const worker = await bootWorker(database, { concurrency: 24 });
+  // Each heartbeat would leave a dead row too, and so tie the figures to how long the test takes.
+  const options = { ...STEADY, heartbeatInterval: '1h', aliveThreshold: '2h' } as const;
+  const worker = await bootWorker(database, { concurrency: 24, options });
   const session = async () => {
     const runner = (await database.connect()).createQueryRunner();
     onCleanup(() => runner.release());

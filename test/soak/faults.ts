@@ -20,6 +20,14 @@ interface Recipe {
   strike(target: Member, ms: number): Promise<unknown>;
 }
 
+interface Dealing {
+  count: number;
+  gapMs: number;
+  random: () => number;
+  /** The share of the jobs that has been added. Faults wait for it, so that they span a slow machine's run too. */
+  progress: () => number;
+}
+
 const isWorker = ({ role }: Member) => role === 'worker';
 const isMortalWorker = (member: Member) => isWorker(member) && !member.veteran;
 const anyone = () => true;
@@ -69,7 +77,7 @@ function recipesFor({ database, redis }: Stage): Recipe[] {
 export async function injectFaults(
   stage: Stage,
   members: Member[],
-  { count, gapMs, random }: { count: number; gapMs: number; random: () => number },
+  { count, gapMs, random, progress }: Dealing,
   faults: Fault[],
 ): Promise<void> {
   const pick = (length: number) => Math.floor(random() * length);
@@ -80,6 +88,7 @@ export async function injectFaults(
 
   for (let dealt = 0; dealt < count; dealt++) {
     await sleep(gapMs * (0.5 + random()));
+    await until(() => progress() >= dealt / count, { timeout: Infinity, interval: 100 });
     if (deck.length === 0) deck = [...recipes];
     const [recipe] = deck.splice(pick(deck.length), 1) as [Recipe];
     // Mostly past the threshold, where jobs change hands.

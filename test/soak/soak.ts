@@ -21,7 +21,13 @@ export interface SoakOptions {
   patience: number;
 }
 
-const MOST_ROUNDS = 500;
+interface Load {
+  added: number;
+  overdue: boolean;
+}
+
+const MOST_ROUNDS = 300;
+const ROUNDS_AHEAD = 5;
 const SMALLEST_ROUND = 200;
 
 export type Report = Awaited<ReturnType<typeof soak>>;
@@ -36,13 +42,20 @@ export async function soak(options: SoakOptions, say: (progress: string) => void
     await Promise.all(members.map((member) => member.start()));
     await until(() => members.every(({ ready }) => ready), { timeout: 120_000 });
     const startedAt = now();
-    const dealing = {
-      count: options.faults,
-      gapMs: (options.seconds * 1000) / (options.faults + 1),
-      random: seeded(options.seed),
-    };
-    await produce(producers, options, injectFaults(stage, members, dealing, faults), (added) =>
-      say(`${Math.round((now() - startedAt) / 1000)} s: ${added} jobs added, ${faults.length} faults`),
+    const load: Load = { added: 0, overdue: false };
+    const dealing = injectFaults(
+      stage,
+      members,
+      {
+        count: options.faults,
+        gapMs: (options.seconds * 1000) / (options.faults + 1),
+        random: seeded(options.seed),
+        progress: () => (load.overdue ? 1 : load.added / options.jobs),
+      },
+      faults,
+    );
+    await produce(stage, producers, options, load, dealing, () =>
+      say(`${Math.round((now() - startedAt) / 1000)} s: ${load.added} jobs added, ${faults.length} faults`),
     );
     // What is left after this is reported as stuck.
     const drained = async () => (await stage.leftovers()).length === 0;
@@ -80,27 +93,30 @@ export async function soak(options: SoakOptions, say: (progress: string) => void
 
 /** Adds jobs at a steady rate until there are enough and the faults are over. */
 async function produce(
+  stage: Stage,
   producers: Member[],
   { jobs, seconds, patience }: SoakOptions,
+  load: Load,
   faults: Promise<void>,
-  report: (added: number) => void,
+  report: () => void,
 ) {
   const startedAt = now();
   const size = Math.max(SMALLEST_ROUND, Math.round(jobs / MOST_ROUNDS));
-  let added = 0;
-  let [faulting, overdue] = [true, false];
+  let faulting = true;
   const keepAdding = async (producer: Member) => {
-    while ((added < jobs || faulting) && !overdue) {
+    while ((load.added < jobs || faulting) && !load.overdue) {
+      const isDue = producer.ready && load.added <= (jobs * (now() - startedAt)) / 1000 / seconds;
+      // A backlog would be run after the last fault, and prove nothing.
       const stored =
-        producer.ready && added <= (jobs * (now() - startedAt)) / 1000 / seconds ? await producer.produce(size) : 0;
-      added += stored;
-      if (stored < size / 2) await sleep(50);
+        isDue && !(await stage.hasBacklog(ROUNDS_AHEAD * size)) && producer.ready ? await producer.produce(size) : 0;
+      load.added += stored;
+      if (stored < size / 2) await sleep(100);
     }
   };
-  const reports = setInterval(() => report(added), 10_000);
+  const reports = setInterval(report, 10_000);
   const deadline = setTimeout(
     () => {
-      overdue = true;
+      load.overdue = true;
       for (const producer of producers) void producer.end('SIGKILL');
     },
     (seconds + patience) * 1000,
@@ -108,7 +124,7 @@ async function produce(
   try {
     await Promise.all([faults.finally(() => (faulting = false)), ...producers.map(keepAdding)]);
   } finally {
-    overdue = true;
+    load.overdue = true;
     clearInterval(reports);
     clearTimeout(deadline);
   }

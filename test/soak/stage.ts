@@ -59,11 +59,20 @@ export class Stage {
     return rows.filter((row: any) => row.amount > 0).map((row: any) => `${row.amount} in ${row.name}`);
   }
 
+  /** Whether more than `count` plain jobs wait. Unknown, and so false, while the database is down. */
+  hasBacklog(count: number): Promise<boolean> {
+    const query = `SELECT 1 FROM ${this.table('ready')} WHERE queue = 'plain' LIMIT 1 OFFSET ${count}`;
+    return this.inspector.query(query).then(
+      (rows) => rows.length > 0,
+      () => false,
+    );
+  }
+
   async remains(): Promise<Remains> {
     const finished = await this.inspector.query(`SELECT id, state FROM ${this.table('finished')}`);
     const effects = await this.inspector.query('SELECT serial_number FROM effects');
     return {
-      states: new Map(finished.map((row: any) => [Number(row.id), row.state])),
+      states: new Map(finished.map((row: any) => [Number(row.id), String(row.state)])),
       effects: effects.map((row: any) => Number(row.serial_number)),
       leftovers: await this.leftovers(),
     };

@@ -79,7 +79,7 @@ setInterval(() => {
   globalThis.gc();
   const { heapUsed, rss } = process.memoryUsage();
   note('memory', heapUsed, rss);
-}, 2000).unref();
+}, 1000).unref();
 
 // On SQLite, TypeORM has one connection, and so room for one transaction.
 const effects = recorded('effects', orders.database.type === 'better-sqlite3' ? 1 : 4);
