@@ -114,8 +114,8 @@ export class SolidQueue {
     this.workers.noteNewSchedule();
   }
 
-  removeRecurring(key: string): Promise<boolean> {
-    return this.recurring.remove(key);
+  removeRecurring(key: string, options?: TransactionOptions): Promise<boolean> {
+    return this.recurring.remove(key, options);
   }
 
   listRecurring(): Promise<RecurringInfo[]> {

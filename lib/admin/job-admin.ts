@@ -5,6 +5,7 @@ import { InvalidOptionsError, nameSchema, queueNameSchema, validate } from '../j
 import type { FollowUp } from '../queue/follow-up.js';
 import { readClaims } from '../storage/claim-store.js';
 import type { Database } from '../storage/database.js';
+import { laneFor } from '../storage/dialect.js';
 import { type LocatedJob, locateJobs, readJobs } from '../storage/job-store.js';
 import { findJobs, type Mark, newestJobId } from '../storage/listing-store.js';
 import type { MoveStore } from '../storage/move-store.js';
@@ -56,6 +57,8 @@ const filterSchema = z.strictObject({
   until: z.date().optional(),
 });
 
+const bulkOptionsSchema = z.strictObject({ onProgress: z.function().optional() });
+
 const CURSOR_RULE = 'the cursor of an earlier page';
 const listOptionsSchema = z.strictObject({
   limit: z.int().min(1).max(1000).default(50),
@@ -94,7 +97,7 @@ export class JobAdmin {
     const jobs = await readJobs(
       this.reader,
       marks.slice(0, limit).map((mark) => mark.id),
-      payloads,
+      payloads ? undefined : [],
     );
     // A job may have moved on between the two reads.
     return {
@@ -109,7 +112,8 @@ export class JobAdmin {
     return (await this.apply(action, [parseId(id)], [...usual, ...also])) === 1;
   }
 
-  async applyToAll(action: Action, given: JobFilter, { onProgress }: BulkOptions = {}): Promise<number> {
+  async applyToAll(action: Action, given: JobFilter, options: BulkOptions = {}): Promise<number> {
+    validate(bulkOptionsSchema, options, `options of ${action}All`);
     const filter = validate(filterSchema, given, 'filter');
     const { usual, also } = ACTIONS[action];
     const accepted: JobState[] = [...usual, ...also];
@@ -130,7 +134,7 @@ export class JobAdmin {
           marks.map(({ id }) => id),
           states,
         );
-        onProgress?.(count);
+        options.onProgress?.(count);
       } while (marks.length === BATCH);
     }
     return count;
@@ -147,7 +151,7 @@ export class JobAdmin {
       const jobs = (await locateJobs(this.reader, open)).filter(({ state }) => states.includes(state));
       if (jobs.length === 0) break;
       const moves = await this.movesFor(jobs, ACTIONS[action].outcome);
-      const { refused, effects } = await this.moves.move('call', moves);
+      const { refused, effects } = await this.moves.move(laneFor(jobs), moves);
       if (moves.some((move) => move.from === 'running' && !refused.has(move))) effects.queues.add(CLAIMS_TOPIC);
       this.followUp.after(effects);
       count += moves.length - refused.size;

@@ -120,7 +120,10 @@ export class JobWaiter {
     );
     const finishedIds = located.filter(({ state }) => isFinished(state)).map(({ id }) => id);
     const finished = new Map(
-      (finishedIds.length > 0 ? await readJobs(reader, finishedIds) : []).map((job) => [Number(job.id), job]),
+      (finishedIds.length > 0 ? await readJobs(reader, finishedIds, ['result']) : []).map((job) => [
+        Number(job.id),
+        job,
+      ]),
     );
     const unfinished = new Set(located.filter(({ state }) => !isFinished(state)).map(({ id }) => id));
     const now = performance.now();

@@ -1,4 +1,6 @@
+import { z } from 'zod';
 import type { JobCounts } from '../jobs/job-record.js';
+import { validate } from '../jobs/validation.js';
 import { type ProcessRecord, readProcesses } from '../storage/process-store.js';
 import { countJobs, noCounts, readLatencies, readPausedQueues } from '../storage/queue-store.js';
 import type { Reader } from '../storage/session.js';
@@ -27,6 +29,8 @@ export interface StatsOptions {
   countLimit?: number;
 }
 
+const statsOptionsSchema = z.strictObject({ countLimit: z.int().min(1).optional() });
+
 export async function readProcessStats(reader: Reader): Promise<ProcessStats[]> {
   return (await readProcesses<ProcessStatus>(reader)).map(({ status, ...process }) => ({ ...process, ...status }));
 }
@@ -35,8 +39,9 @@ export async function readProcessStats(reader: Reader): Promise<ProcessStats[]> 
 export async function readStats(
   reader: Reader,
   workers: WorkerStats[],
-  { countLimit }: StatsOptions,
+  options: StatsOptions,
 ): Promise<SolidQueueStats> {
+  const { countLimit } = validate(statsOptionsSchema, options, 'options of stats');
   const [counts, latencies, paused, processes] = await Promise.all([
     countJobs(reader, { cap: countLimit }),
     readLatencies(reader),
@@ -48,13 +53,11 @@ export async function readStats(
     ...paused,
     ...processes.flatMap(({ handles }) => handles.map(({ queue }) => queue)),
   ]);
-  const queues = [...names]
-    .sort()
-    .map((name) => ({
-      name,
-      paused: paused.includes(name),
-      counts: counts.get(name) ?? noCounts(),
-      latencyMs: latencies.get(name) ?? 0,
-    }));
+  const queues = [...names].sort().map((name) => ({
+    name,
+    paused: paused.includes(name),
+    counts: counts.get(name) ?? noCounts(),
+    latencyMs: latencies.get(name) ?? 0,
+  }));
   return { queues, processes, workers };
 }

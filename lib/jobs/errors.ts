@@ -43,6 +43,15 @@ export class JobNotFoundError extends Error {
   }
 }
 
+/** How `job.snooze` unwinds a handler. It is no failure, so error trackers should ignore it. */
+export class JobSnoozedError extends Error {
+  override readonly name = 'JobSnoozedError';
+
+  constructor(readonly jobId: string) {
+    super(`Job ${jobId} is snoozed. Let this error pass.`);
+  }
+}
+
 export class JobTimeoutError extends Error {
   override readonly name = 'JobTimeoutError';
 

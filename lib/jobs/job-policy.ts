@@ -85,6 +85,13 @@ export function firstLimit(policy: JobPolicy): LimitPolicy | undefined {
   return policy.concurrency ?? policy.rate;
 }
 
+/** The keys under which no other job may start until this job's handler has returned, whatever became of the job. */
+export function lingeringKeys({ concurrency, unique }: JobPolicy): string[] {
+  return [concurrency?.hash, unique?.while === 'unfinished' ? unique.hash : undefined].filter(
+    (hash) => hash !== undefined,
+  );
+}
+
 /** Whether the job is stored and completed with no key or batch to keep up, which the fast paths need. */
 export function isPlain(policy: JobPolicy): boolean {
   return !policy.concurrency && !policy.rate && !policy.unique && !policy.batch;

@@ -1,7 +1,7 @@
 import type { EntityManager } from 'typeorm';
 import type { AddResult } from '../jobs/job-record.js';
 import type { Database } from '../storage/database.js';
-import type { Lane } from '../storage/dialect.js';
+import { type Lane, laneFor } from '../storage/dialect.js';
 import { STATEMENT_WEIGHT, type Stored, storeJobs, weigh } from '../storage/enqueue-store.js';
 import type { Notice } from '../storage/notifications.js';
 import { Effects } from '../storage/placement.js';
@@ -27,6 +27,7 @@ export class Enqueuer {
   readonly prepare: JobPreparer['prepare'];
   readonly maxPayloadBytes: number;
   readonly telemetry = SendTelemetry.find();
+  private readonly lastAddOfKey = new Map<string, Promise<AddResult[]>>();
   private readonly shared = new Coalescer<readonly NewJob[], AddResult[]>((calls) => this.storeTogether(calls), {
     max: STATEMENT_WEIGHT,
     weigh: weighAll,
@@ -49,13 +50,17 @@ export class Enqueuer {
   }
 
   /** Runs `work` in the caller's transaction, or else in one of ours, and follows up after the outermost commit. */
-  async transact<T>(manager: Manager, work: (session: Session, effects: Effects) => Promise<T>): Promise<T> {
+  async transact<T>(
+    manager: Manager,
+    work: (session: Session, effects: Effects) => Promise<T>,
+    lane: Lane = 'call',
+  ): Promise<T> {
     const run = async (session: Session): Promise<[T, Effects]> => {
       const effects = new Effects();
       return [await work(session, effects), effects];
     };
     const runner = await this.transactions.runnerOf(manager);
-    const [result, effects] = await (runner ? this.database.join(runner, run) : this.database.transaction('call', run));
+    const [result, effects] = await (runner ? this.database.join(runner, run) : this.database.transaction(lane, run));
     if (runner) this.transactions.afterCommit(runner, () => this.followUp.afterEnqueue(effects));
     else await this.followUp.afterEnqueue(effects);
     return result;
@@ -78,11 +83,20 @@ export class Enqueuer {
   private addOutside(jobs: readonly NewJob[]): Promise<AddResult[]> {
     if (jobs.length === 0) return Promise.resolve([]);
     // A unique key may wait for another transaction, and only its own call should wait with it.
-    if (jobs.length <= MAX_SHARING_JOBS && !jobs.some((job) => job.policy.unique)) return this.shared.submit(jobs);
-    return this.store('call', jobs).then(async ({ stored, inLine }) => {
-      await inLine;
-      return stored.map(toResult);
-    });
+    if (jobs.length <= MAX_SHARING_JOBS && laneFor(jobs) !== 'unique') return this.shared.submit(jobs);
+    const key = jobs[0]!.policy.unique?.hash;
+    if (key === undefined) return this.storeAlone(jobs);
+    // The adds of one key take turns, so that a key that is held ties up one connection however many wait.
+    const store = (): Promise<AddResult[]> => this.storeAlone(jobs);
+    const added = this.lastAddOfKey.get(key)?.then(store, store) ?? store();
+    this.lastAddOfKey.set(key, added);
+    return added.finally(() => this.lastAddOfKey.get(key) === added && this.lastAddOfKey.delete(key));
+  }
+
+  private async storeAlone(jobs: readonly NewJob[]): Promise<AddResult[]> {
+    const { stored, inLine } = await this.store(laneFor(jobs), jobs);
+    await inLine;
+    return stored.map(toResult);
   }
 
   private async storeTogether(calls: Pending<readonly NewJob[], AddResult[]>[]): Promise<void> {

@@ -5,12 +5,15 @@ import { Effects } from '../storage/placement.js';
 import { readListening } from '../storage/process-store.js';
 import { takeIn } from '../storage/slot-store.js';
 import { Coalescer } from '../support/coalescer.js';
+import { chunksByWeight } from '../support/collections.js';
 import { finishesWithin } from '../support/deadline.js';
 import { describeError, log } from '../support/log.js';
 import type { WakeUpSelector } from '../wake-up/wake-up-selector.js';
 
 const ORDERING_WAIT_MS = 2000;
 const COMPARE_TRANSPORTS_EVERY_MS = 5000;
+
+const unionOf = <T>(calls: { item: Set<T> }[]): T[] => [...new Set(calls.flatMap(({ item }) => [...item]))];
 
 /**
  * Does what a committed change calls for: wakes workers, admits keyed jobs and finishes batches.
@@ -28,10 +31,16 @@ export class FollowUp {
     for (const call of calls) call.resolve();
   });
 
+  // Apart from the others, so that an ordered job does not wait behind other keys' backlog.
+  private readonly orderedIntakes = new Coalescer<Set<string>, void>(async (calls) => {
+    await this.attempt('Admitting jobs', async () => {
+      for (const keys of chunksByWeight(unionOf(calls), 1000)) while (await this.takeIn(keys));
+    });
+    for (const call of calls) call.resolve();
+  });
+
   private readonly batchChecks = new Coalescer<Set<number>, void>(async (calls) => {
-    await this.attempt('Finishing batches', () =>
-      this.finishBatches([...new Set(calls.flatMap(({ item }) => [...item]))]),
-    );
+    await this.attempt('Finishing batches', () => this.finishBatches(unionOf(calls)));
     for (const call of calls) call.resolve();
   });
 
@@ -51,13 +60,14 @@ export class FollowUp {
 
   /** As `after`, and waits for ordered jobs to be in line, so that a commit that follows this one queues behind it. */
   afterEnqueue(effects: Effects, notified: boolean = false): Promise<unknown> | undefined {
-    this.after(effects, notified);
-    return effects.ordered ? finishesWithin(this.intakes.submit(), ORDERING_WAIT_MS) : undefined;
+    if (effects.orderedKeys.size === 0) return void this.after(effects, notified);
+    const inLine = this.orderedIntakes.submit(effects.orderedKeys).then(() => this.after(effects, notified));
+    return finishesWithin(inLine, ORDERING_WAIT_MS);
   }
 
   /** Takes in one batch of keyed jobs, and says whether there may be more. */
-  async takeIn(): Promise<boolean> {
-    const taken = await takeIn(this.database);
+  async takeIn(only?: string[]): Promise<boolean> {
+    const taken = await takeIn(this.database, only);
     if (taken) this.after(Object.assign(taken.effects, { intake: false }));
     return taken?.more ?? false;
   }
@@ -78,6 +88,7 @@ export class FollowUp {
 
   async idle(): Promise<void> {
     await this.batchChecks.idle();
+    await this.orderedIntakes.idle();
     await this.intakes.idle();
   }
 

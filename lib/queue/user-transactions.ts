@@ -35,9 +35,9 @@ export class UserTransactions {
     if (manager === undefined) return ambientRunner(dataSource);
 
     const source = dataSourceOf(manager);
-    if (!source?.driver)
+    if (!source?.driver || typeof manager.getRepository !== 'function' || source === (manager as unknown))
       throw new InvalidOptionsError(
-        '`manager` must be a TypeORM EntityManager, such as the one that `dataSource.transaction` gives.',
+        '`manager` must be a TypeORM EntityManager, such as the one that `dataSource.transaction` gives, or `queryRunner.manager`.',
       );
     if (source !== dataSource && !this.sameDatabase.has(source)) {
       if (!(await this.database.isReachedBy(source))) {

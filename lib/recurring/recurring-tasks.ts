@@ -82,9 +82,9 @@ export class RecurringTasks {
   }
 
   /** Removes a task made at run time, and says whether there was one. */
-  async remove(key: string): Promise<boolean> {
+  async remove(key: string, { manager }: TransactionOptions = {}): Promise<boolean> {
     checkName(key, 'recurring task key');
-    const outcome = await this.enqueuer.transact(undefined, async (session, effects) => {
+    const outcome = await this.enqueuer.transact(manager, async (session, effects) => {
       if (!(await deleteRuntimeTask(session, key))) return (await readTasksInUse(session, key))[0]?.source;
       effects.queues.add(RECURRING_TOPIC);
       return true;

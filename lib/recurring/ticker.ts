@@ -2,6 +2,7 @@ import type { RecurringTask } from '../config/recurring-task.js';
 import { latestTick, parseSchedule, type Schedule } from '../config/schedule.js';
 import type { Enqueuer } from '../queue/enqueuer.js';
 import type { Database } from '../storage/database.js';
+import { laneFor } from '../storage/dialect.js';
 import { Effects } from '../storage/placement.js';
 import { writeJobs } from '../storage/enqueue-store.js';
 import {
@@ -57,8 +58,10 @@ export class Ticker {
     const ticks = planned.filter((tick) => tick !== undefined);
     if (ticks.length === 0) return false;
 
-    // A unique key may have to wait for a user's transaction, which the workers' connections never do.
-    const lane = ticks.some(({ job }) => job?.policy.unique) ? 'call' : 'worker';
+    const lane = laneFor(
+      ticks.flatMap(({ job }) => job ?? []),
+      'worker',
+    );
     const { effects, advanced } = await this.database.transaction(lane, async (session) => {
       const states = await lockFreeTasks(
         session,

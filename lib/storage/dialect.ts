@@ -6,18 +6,29 @@ import type { ClaimedJob, NewJob } from './stored-job.js';
 
 /**
  * The queue's own connections, apart from the app's pool so that handlers cannot exhaust them.
- * Only `call` statements ever wait for a user's transaction, so they alone can hold each other up.
+ * What may have to wait for a user's transaction has a lane of its own, so that it holds up nothing else.
  */
 export const LANES = {
   /** Heartbeats, claims, settlement and maintenance. */
   worker: { connections: 5, deadlineMs: 10_000 },
   /** The coalesced enqueue, which has one statement in flight. */
   enqueue: { connections: 1, deadlineMs: 30_000 },
+  /** Whatever waits for a unique key. */
+  unique: { connections: 10, deadlineMs: 60_000 },
   /** Everything else that the app calls. */
   call: { connections: 4, deadlineMs: 60_000 },
 } as const;
 
 export type Lane = keyof typeof LANES;
+
+export function forEachLane<T>(make: (lane: Lane) => T): Record<Lane, T> {
+  return Object.fromEntries(Object.keys(LANES).map((lane) => [lane, make(lane as Lane)])) as Record<Lane, T>;
+}
+
+/** The lane for a call about these jobs. */
+export function laneFor(jobs: readonly Pick<NewJob, 'policy'>[], otherwise: Lane = 'call'): Lane {
+  return jobs.some(({ policy }) => policy.unique) ? 'unique' : otherwise;
+}
 
 export interface Result {
   /** Whole numbers come as numbers. */

@@ -3,14 +3,15 @@ import { chunksByWeight } from '../support/collections.js';
 import type { Notice } from './notifications.js';
 import { type Effects, place } from './placement.js';
 import { databaseTime, type Session } from './session.js';
-import type { NewJob } from './stored-job.js';
-import { debounce, takeUniqueKeys } from './unique-store.js';
+import type { NewJob, StoredJob } from './stored-job.js';
+import { debounce, type KeyRow, takeUniqueKeys } from './unique-store.js';
 
 export interface Stored {
   id: number;
   duplicate: boolean;
 }
 
+const IDS_PER_STATEMENT = 5000;
 /** One statement carries about this much: 4 MB of data, or 5,000 small jobs. */
 export const STATEMENT_WEIGHT = 4_000_000;
 export const weigh = (job: NewJob): number => 800 + job.data.length + (job.policyText?.length ?? 0);
@@ -30,12 +31,25 @@ export async function storeJobs(
 }
 
 /** Stores jobs inside a transaction that is already open. */
-export async function writeJobs(session: Session, jobs: readonly NewJob[], effects: Effects): Promise<Stored[]> {
+export async function writeJobs(session: Session, given: readonly NewJob[], effects: Effects): Promise<Stored[]> {
   const stored: Stored[][] = [];
-  for (const chunk of chunksByWeight(jobs, STATEMENT_WEIGHT, weigh)) {
-    stored.push(await (fitFastPath(session, chunk) ? storePlain : storeAny)(session, chunk, effects));
+  const inChunks = <Job extends NewJob>(jobs: readonly Job[]): Job[][] => chunksByWeight(jobs, STATEMENT_WEIGHT, weigh);
+  if (fitFastPath(session, given)) {
+    for (const chunk of inChunks(given)) stored.push(await storePlain(session, chunk, effects));
+    return stored.flat();
   }
+  const ids = given[0]?.id === undefined ? await reserveIds(session, given.length) : given.map((job) => job.id!);
+  const jobs = given.map((job, index) => ({ ...job, id: ids[index]!, size: job.data.length }));
+  const holders = await takeUniqueKeys(session, jobs);
+  for (const chunk of inChunks(jobs)) stored.push(await storeAny(session, chunk, holders, effects));
   return stored.flat();
+}
+
+async function reserveIds(session: Session, count: number): Promise<number[]> {
+  const blocks: number[][] = [];
+  for (let left = count; left > 0; left -= IDS_PER_STATEMENT)
+    blocks.push(await session.dialect.nextIds(session, Math.min(left, IDS_PER_STATEMENT)));
+  return blocks.flat();
 }
 
 function fitFastPath(session: Session, jobs: readonly NewJob[]): boolean {
@@ -53,12 +67,13 @@ async function storePlain(
   return ids.map((id) => ({ id, duplicate: false }));
 }
 
-async function storeAny(session: Session, given: readonly NewJob[], effects: Effects): Promise<Stored[]> {
-  const ids =
-    given[0]?.id === undefined ? await session.dialect.nextIds(session, given.length) : given.map((job) => job.id!);
-  const jobs = given.map((job, index) => ({ ...job, id: ids[index]!, size: job.data.length }));
-  const holders = await takeUniqueKeys(session, jobs);
-  const holderOf = (job: (typeof jobs)[number]): number =>
+async function storeAny(
+  session: Session,
+  jobs: readonly (NewJob & StoredJob)[],
+  holders: Map<string, KeyRow>,
+  effects: Effects,
+): Promise<Stored[]> {
+  const holderOf = (job: StoredJob): number =>
     job.policy.unique ? holders.get(job.policy.unique.hash)!.job_id : job.id;
   const fresh = jobs.filter((job) => holderOf(job) === job.id);
 

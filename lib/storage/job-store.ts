@@ -28,6 +28,8 @@ export async function locateJobs(reader: Reader, ids: readonly number[]): Promis
   return rows.map((row) => ({ ...row, policy: decodePolicy(row.policy) }));
 }
 
+type Payload = 'data' | 'progress' | 'result';
+
 interface JobRow {
   id: number;
   queue: string;
@@ -46,14 +48,18 @@ interface JobRow {
   blocking_key: string | null;
 }
 
-/** Reads jobs in the order of `ids`. Without `payloads`, their data, progress and results are left unread. */
-export async function readJobs(reader: Reader, ids: readonly number[], payloads: boolean = true): Promise<JobRecord[]> {
-  const payload = (column: Sql): Sql => (payloads ? column : sql`NULL`);
+/** Reads jobs in the order of `ids`. Of their data, progress and results, which may be large, only the `wanted` ones. */
+export async function readJobs(
+  reader: Reader,
+  ids: readonly number[],
+  wanted: readonly Payload[] = ['data', 'progress', 'result'],
+): Promise<JobRecord[]> {
+  const payload = (name: Payload, column: Sql): Sql => (wanted.includes(name) ? column : sql`NULL`);
   const rows = await reader.rows<JobRow>(
-    sql`SELECT id, queue, name, priority, ${payload(sql`data`)} AS data, policy, enqueued_at, ${stateOfJob} AS state,
+    sql`SELECT id, queue, name, priority, ${payload('data', sql`data`)} AS data, policy, enqueued_at, ${stateOfJob} AS state,
         COALESCE(${from('details', 't.run_at')}, run_at) AS run_at, ${from('details', 'attempts')} AS attempts,
-        ${from('details', 'errors')} AS errors, ${payload(from('details', 'progress'))} AS progress,
-        ${from('finished', 'finished_at')} AS finished_at, ${payload(from('finished', 'result'))} AS result,
+        ${from('details', 'errors')} AS errors, ${payload('progress', from('details', 'progress'))} AS progress,
+        ${from('finished', 'finished_at')} AS finished_at, ${payload('result', from('finished', 'result'))} AS result,
         COALESCE(${from('blocked', 'key_hash')}, ${from('intake', 'key_hash')}) AS blocking_key
       FROM ${table('jobs')} j WHERE id ${among(ids)}`,
   );

@@ -2,7 +2,7 @@ import { decodePolicy, type LimitPolicy } from '../jobs/job-policy.js';
 import { chunksByWeight, distinctBy } from '../support/collections.js';
 import { type Effects, place } from './placement.js';
 import type { Session } from './session.js';
-import { among, FOR_UPDATE, join, NOW, sql, table } from './sql.js';
+import { among, FOR_UPDATE, join, NOW, raw, type Sql, sql, table } from './sql.js';
 import type { StoredJob } from './stored-job.js';
 
 // Both kinds of limit are slots. A job takes one when it is admitted. A concurrency slot is freed when the run ends,
@@ -77,13 +77,17 @@ interface KeyStatus {
   clock: number;
 }
 
-/** Gives the free slots of these locked keys to the jobs at the heads of their lines. */
+const headOfLine = (column: string): Sql =>
+  sql`(SELECT ${raw(column)} FROM ${blocked} b WHERE b.key_hash = l.key_hash ORDER BY b.key_hash, tier, place LIMIT 1)`;
+
+/** Gives the free slots of these locked keys to the heads of their lines. An ordered job goes alone, whatever the max. */
 export async function admit(session: Session, hashes: readonly string[], effects: Effects): Promise<void> {
   if (hashes.length === 0) return;
   const keys = await session.rows<KeyStatus>(
-    sql`SELECT key_hash, max_slots, ${NOW} AS clock,
+    sql`SELECT key_hash, ${NOW} AS clock,
+        CASE WHEN max_slots > 1 AND ${headOfLine('tier')} = ${ORDERED_TIER} THEN 1 ELSE max_slots END AS max_slots,
         (SELECT COUNT(*) FROM ${slots} s WHERE s.key_hash = l.key_hash) AS held,
-        (SELECT id FROM ${blocked} b WHERE b.key_hash = l.key_hash ORDER BY b.key_hash, tier, place LIMIT 1) AS head
+        ${headOfLine('id')} AS head
       FROM ${limits} l WHERE key_hash ${among(hashes)}`,
   );
   const unused = keys.filter(({ held, head }) => held === 0 && head === null).map((key) => key.key_hash);

@@ -1,4 +1,4 @@
-import { firstLimit, isPlain } from '../jobs/job-policy.js';
+import { firstLimit, isPlain, lingeringKeys } from '../jobs/job-policy.js';
 import { distinctBy, groupBy } from '../support/collections.js';
 import { recordMembers } from './batch-store.js';
 import { Fence, type Refusal } from './claim-store.js';
@@ -11,7 +11,7 @@ import { Effects, place, type Placement } from './placement.js';
 import { databaseTime, type Session } from './session.js';
 import { chargeRates, heldSlotsOf } from './slot-store.js';
 import { allOf, among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, type Table, table } from './sql.js';
-import { endDebounce, freeUniqueKeys, lockHeldKeys, offerUniqueKeys } from './unique-store.js';
+import { endDebounce, freeUniqueKeys, lockHeldKeys, offerUniqueKeys, waitForUniqueKeys } from './unique-store.js';
 
 export interface Moved {
   /** The moves that did not happen. */
@@ -26,7 +26,7 @@ export class MoveStore {
     private readonly keepsHistory: boolean,
   ) {}
 
-  /** Makes the moves in one transaction of ours, and waits for no user's. */
+  /** Makes the moves in one transaction of ours. Only on the `unique` lane does it wait for a user's. */
   move(lane: Lane, moves: readonly Move[]): Promise<Moved> {
     return this.database.session(lane, (session) => {
       if (session.dialect.fastPaths && moves.every(isPlainCompletion)) return this.completePlain(session, moves);
@@ -36,6 +36,8 @@ export class MoveStore {
           moves.flatMap(({ job }) => [job.policy.concurrency, job.policy.rate]),
           (limit) => limit?.hash,
         );
+        // Before any stripe is locked, or the wait would hold up every job that shares one.
+        if (lane === 'unique') await takeUniqueKeysFor(session, moves);
         await lockKeys(session, keys);
         const uniqueKeys = await lockHeldKeys(
           session,
@@ -180,6 +182,27 @@ function homesOf({ from, job }: Move): [Table, Sql?][] {
   return from === 'scheduled' ? [['scheduled']] : [['finished', sql`state = ${from}`]];
 }
 
+/** Waits for the moved jobs' unique keys, and gives each free `'unfinished'` key back to the job that is retried. */
+async function takeUniqueKeysFor(session: Session, moves: readonly Move[]): Promise<void> {
+  const revived = moves.filter(
+    ({ job, outcome }) => outcome.type === 'revived' && job.policy.unique?.while === 'unfinished',
+  );
+  if (revived.length > 0) {
+    const rows = await session.rows<{ id: number; state: string }>(
+      sql`SELECT id, state FROM ${table('finished')} WHERE id ${among(idsOf(revived))} ${FOR_UPDATE}`,
+    );
+    const states = new Map(rows.map(({ id, state }) => [id, state]));
+    await offerUniqueKeys(
+      session,
+      revived.filter(({ job, from }) => states.get(job.id) === from).map(({ job }) => job),
+    );
+  }
+  await waitForUniqueKeys(
+    session,
+    moves.map(({ job }) => job),
+  );
+}
+
 async function recordSlots(session: Session, moves: readonly Move[], effects: Effects, only?: Sql): Promise<void> {
   const limited = moves.filter(({ job, outcome }) => firstLimit(job.policy) && outcome.type !== 'unstarted');
   await chargeRates(
@@ -196,10 +219,11 @@ async function recordSlots(session: Session, moves: readonly Move[], effects: Ef
       sql`DELETE FROM ${table('slots')} WHERE ${allOf(only, sql`job_id ${among(freed)}`)} AND expires_at IS NULL AND lingering IS NULL`,
     );
   }
-  const lingering = limited.filter(({ job, lingers }) => lingers && job.policy.concurrency);
   await session.insert(
     'slots',
-    lingering.map(({ job, token }) => ({ job_id: job.id, key_hash: job.policy.concurrency!.hash, lingering: token! })),
+    moves.flatMap(({ job, token, lingers }) =>
+      (lingers ? lingeringKeys(job.policy) : []).map((hash) => ({ job_id: job.id, key_hash: hash, lingering: token! })),
+    ),
   );
 }
 
@@ -208,19 +232,13 @@ async function requeue(session: Session, moves: readonly Move[], now: number, ef
     session,
     moves.filter(({ job, from }) => from === 'scheduled' && job.policy.unique).map(({ job }) => job),
   );
-  await offerUniqueKeys(
-    session,
-    moves
-      .filter(({ job, outcome }) => outcome.type === 'revived' && job.policy.unique?.while === 'unfinished')
-      .map(({ job }) => job),
-  );
   const arrivals: Arrival[] = [];
   const placements: Placement[] = [];
-  for (const { job, outcome } of moves) {
+  for (const { job, from, outcome } of moves) {
     const runAt = now + ('delay' in outcome ? outcome.delay : 0);
     const limit = outcome.type === 'unstarted' ? undefined : firstLimit(job.policy);
     // Its key is locked, so it can be back in line before the slot that it left is given away.
-    if (limit && (limit.ordered || runAt <= now)) arrivals.push({ job, limit, rejoins: true });
+    if (limit && (limit.ordered || runAt <= now)) arrivals.push({ job, limit, rejoins: from !== 'cancelled' });
     else placements.push({ job, runAt, keyHash: limit?.hash });
   }
   await joinLines(session, arrivals);

@@ -27,7 +27,7 @@ export interface Move {
   /** The claim that holds a running job. */
   token?: string;
   outcome: Outcome;
-  /** Its handler may still be running, so its concurrency slot stays taken until the process gives it up. */
+  /** Its handler may still be running, so slots keep its keys taken until the process gives them up. */
   lingers?: boolean;
   /** A user's transaction may have its claim locked. */
   contested?: boolean;

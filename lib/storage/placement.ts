@@ -18,8 +18,8 @@ export class Effects {
   readonly batches = new Set<number>();
   /** Whether jobs wait in `intake`. */
   intake = false;
-  /** Whether an ordered job does, which takes its place in line only when it is taken in. */
-  ordered = false;
+  /** The keys of the ordered jobs among them, which take their places in line only when they are taken in. */
+  readonly orderedKeys = new Set<string>();
   /** Milliseconds until a rate's window next frees a slot. */
   rateFreesIn = Infinity;
 }
@@ -41,7 +41,7 @@ export async function place(
     if (keyHash !== undefined && (ordered || runAt <= now)) {
       intake.push({ id, queue, key_hash: keyHash });
       effects.intake = true;
-      effects.ordered ||= ordered;
+      if (ordered) effects.orderedKeys.add(keyHash);
       continue;
     }
     if (runAt > now) scheduled.push({ id, run_at: runAt, priority, size, queue, name, key_hash: keyHash ?? null });

@@ -14,11 +14,14 @@ const BATCH = 1000;
 export const intakeDueAt = sql`(SELECT 0 FROM ${intake} ORDER BY id LIMIT 1)`;
 export const rateWindowDueAt = sql`(SELECT expires_at FROM ${slots} WHERE expires_at IS NOT NULL ORDER BY expires_at LIMIT 1)`;
 
-/** Moves one batch from `intake` into the keys' lines and admits what fits. Undefined if there was none. */
-export async function takeIn(database: Database): Promise<{ effects: Effects; more: boolean } | undefined> {
+/** Moves one batch, of `only` these keys if given, from `intake` into line and admits what fits. Undefined if none. */
+export async function takeIn(
+  database: Database,
+  only?: readonly string[],
+): Promise<{ effects: Effects; more: boolean } | undefined> {
   const seen = await database.query<{ id: number; key_hash: string }>(
     'worker',
-    sql`SELECT id, key_hash FROM ${intake} ORDER BY id LIMIT ${BATCH}`,
+    sql`SELECT id, key_hash FROM ${intake} WHERE ${allOf(only && sql`key_hash ${among(only)}`)} ORDER BY id LIMIT ${BATCH}`,
   );
   if (seen.length === 0) return undefined;
   const hashes = distinctBy(seen, (row) => row.key_hash);

@@ -1,12 +1,13 @@
-import { distinctBy } from '../support/collections.js';
-import { databaseTime, type Session } from './session.js';
-import { among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, table } from './sql.js';
+import { chunksByWeight, distinctBy, groupBy } from '../support/collections.js';
+import type { Session } from './session.js';
+import { among, FOR_UPDATE, NOW, SKIP_LOCKED, type Sql, sql, table } from './sql.js';
 import type { NewJob, StoredJob } from './stored-job.js';
 
-// A user's transaction that finds a duplicate keeps the key's row locked. Workers never wait for that lock:
-// they leave the job until it is free, so the job neither starts nor finishes before that transaction ends.
+// A user's transaction that finds a duplicate keeps the key's row locked. Only the `unique` lane waits for that
+// lock. Other work leaves the job until it is free, so the job neither starts nor finishes before that transaction ends.
 
 const keys = table('unique_keys');
+const KEYS_PER_STATEMENT = 5000;
 
 export interface KeyRow {
   key_hash: string;
@@ -33,15 +34,20 @@ export async function offerUniqueKeys(session: Session, jobs: readonly KeyedJob[
   await session.insert('unique_keys', rows, { key: ['key_hash'], update: [] });
 }
 
-/** Takes or finds each job's key, and locks it until the transaction ends. */
+/** Takes or finds each job's key, in one order for every caller, and locks it until the transaction ends. */
 export async function takeUniqueKeys(session: Session, jobs: readonly KeyedJob[]): Promise<Map<string, KeyRow>> {
   const holders = new Map<string, KeyRow>();
-  let open = jobs.filter((job) => job.policy.unique);
-  // A key can be freed between the insert that met it and the lock.
-  while (open.length > 0) {
-    await offerUniqueKeys(session, open);
-    for (const [hash, row] of await readKeys(session, hashesOf(open), FOR_UPDATE)) holders.set(hash, row);
-    open = open.filter((job) => !holders.has(job.policy.unique!.hash));
+  const byHash = groupBy(jobs, (job) => job.policy.unique?.hash);
+  for (let open of chunksByWeight(hashesOf(jobs), KEYS_PER_STATEMENT)) {
+    // A key can be freed between the insert that met it and the lock.
+    while (open.length > 0) {
+      await offerUniqueKeys(
+        session,
+        open.map((hash) => byHash.get(hash)![0]!),
+      );
+      for (const [hash, row] of await readKeys(session, open, FOR_UPDATE)) holders.set(hash, row);
+      open = open.filter((hash) => !holders.has(hash));
+    }
   }
   return holders;
 }
@@ -60,10 +66,10 @@ export async function debounce(
     const holder = holders.get(hash)!;
     if (holder.started) continue;
     const { delay, maxWait = Infinity } = job.policy.unique!.debounce!;
-    const [first] = await session.rows<{ enqueued_at: number }>(
-      sql`SELECT enqueued_at FROM ${table('jobs')} WHERE id = ${holder.job_id} ${FOR_UPDATE}`,
+    const [first] = await session.rows<{ enqueued_at: number; run_at: number }>(
+      sql`SELECT enqueued_at, run_at FROM ${table('jobs')} WHERE id = ${holder.job_id} ${FOR_UPDATE}`,
     );
-    const runAt = Math.ceil(Math.min(now + delay, first!.enqueued_at + maxWait));
+    const runAt = Math.max(first!.run_at, Math.min(now + delay, first!.enqueued_at + maxWait));
     await session.execute(
       sql`UPDATE ${table('jobs')} SET data = ${job.data}, size = ${job.data.length}, run_at = ${runAt} WHERE id = ${holder.job_id}`,
     );
@@ -71,13 +77,24 @@ export async function debounce(
   }
 }
 
+/** Joins the line for each key's lock. Adders hand a busy key to each other, so one that only tried would starve. */
+export async function waitForUniqueKeys(session: Session, jobs: readonly KeyedJob[]): Promise<void> {
+  await readKeys(session, hashesOf(jobs), FOR_UPDATE);
+}
+
 /** Locks the keys that these jobs hold. A job is absent if it holds none, and `'busy'` if another transaction has it. */
-export async function lockHeldKeys(session: Session, jobs: readonly KeyedJob[]): Promise<Map<number, KeyRow | 'busy'>> {
+export async function lockHeldKeys(
+  session: Session,
+  jobs: readonly KeyedJob[],
+  matters: (key: KeyRow) => boolean = () => true,
+): Promise<Map<number, KeyRow | 'busy'>> {
   const held = new Map<number, KeyRow | 'busy'>();
   const hashes = hashesOf(jobs);
   if (hashes.length === 0) return held;
   const ids = new Set(jobs.map((job) => job.id));
-  const own = [...(await readKeys(session, hashes, sql``)).values()].filter((row) => ids.has(row.job_id));
+  const own = [...(await readKeys(session, hashes, sql``)).values()].filter(
+    (row) => ids.has(row.job_id) && matters(row),
+  );
   if (own.length === 0) return held;
   const locked = await readKeys(
     session,
@@ -98,9 +115,11 @@ export async function freeUniqueKeys(session: Session, jobs: readonly KeyedJob[]
   );
 }
 
-/** Whether a claimed job may start: after `waitMs` at the earliest, and with this `data` if it was replaced. */
+/** Whether a claimed job may start: after `waitMs` at the earliest, and with this `data` if it may have been replaced. */
 export interface Clearance {
   waitMs: number;
+  /** Another transaction has its key locked. */
+  busy: boolean;
   data?: string;
 }
 
@@ -108,24 +127,33 @@ const BUSY_KEY_WAIT_MS = 100;
 
 /** Frees or marks the keys of jobs that are about to start. */
 export async function clearForStart(session: Session, jobs: readonly KeyedJob[]): Promise<Clearance[]> {
-  const held = await lockHeldKeys(session, jobs);
-  const debounced = [...held.values()].flatMap((key) =>
-    key !== 'busy' && key.debounced_until !== null ? key.job_id : [],
-  );
-  const now = debounced.length > 0 ? await databaseTime(session) : 0;
-  const replaced =
-    debounced.length > 0
-      ? await session.rows<{ id: number; data: string }>(
-          sql`SELECT id, data FROM ${table('jobs')} WHERE id ${among(debounced)}`,
+  const held = await lockHeldKeys(session, jobs, (key) => !key.started);
+  const debouncedUntil = (id: number): number | null => {
+    const key = held.get(id);
+    return key === 'busy' ? null : key ? key.debounced_until : 0;
+  };
+  // A job with no key left may have been debounced, and cleared by a wait in the background, since it was claimed.
+  const changed = jobs.map(({ id }) => id).filter((id) => debouncedUntil(id) !== null);
+  const rows =
+    changed.length > 0
+      ? await session.rows<{ id: number; data: string; clock: number }>(
+          sql`SELECT id, data, ${NOW} AS clock FROM ${table('jobs')} WHERE id ${among(changed)}`,
         )
       : [];
-  const dataOf = new Map(replaced.map(({ id, data }) => [id, data]));
+  const current = new Map(rows.map((row) => [row.id, row]));
+  const lingering = await session.rows<{ key_hash: string }>(
+    sql`SELECT key_hash FROM ${table('slots')} WHERE key_hash ${among(hashesOf(jobs))}`,
+  );
+  const stillRunning = new Set(lingering.map(({ key_hash }) => key_hash));
 
-  const clearances = jobs.map(({ id }): Clearance => {
-    const key = held.get(id);
+  const clearances = jobs.map(({ id, policy }): Clearance => {
+    const busy = held.get(id) === 'busy';
+    const row = current.get(id);
+    const debounceMs = row ? Math.max(0, debouncedUntil(id)! - row.clock) : 0;
     return {
-      waitMs: key === 'busy' ? BUSY_KEY_WAIT_MS : Math.max(0, (key?.debounced_until ?? now) - now),
-      data: dataOf.get(id),
+      busy,
+      waitMs: busy || stillRunning.has(policy.unique!.hash) ? BUSY_KEY_WAIT_MS : debounceMs,
+      data: row?.data,
     };
   });
   const starting = jobs.filter((job, index) => held.has(job.id) && clearances[index]!.waitMs === 0);

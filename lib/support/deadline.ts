@@ -1,5 +1,6 @@
 import { MAX_TIMER_MS } from './bell.js';
 
+/** `waitFor` ran out of time, or the database did not answer a statement in time. */
 export class DeadlineError extends Error {
   override readonly name = 'DeadlineError';
 }

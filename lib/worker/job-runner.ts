@@ -1,5 +1,6 @@
 import { ClaimLostError, JobCancelledError, JobTimeoutError } from '../jobs/errors.js';
 import { describeThrown, type SolidQueueEvents } from '../jobs/events.js';
+import { lingeringKeys } from '../jobs/job-policy.js';
 import { decodeJson } from '../jobs/json.js';
 import type { FollowUp } from '../queue/follow-up.js';
 import type { Database } from '../storage/database.js';
@@ -61,6 +62,16 @@ export class JobRunner {
         verdict = { outcome: { type: 'completed', result: encodeResult(run, result, this.maxResultBytes) }, result };
       } catch (error) {
         verdict = this.draining ? putBack() : verdictOnFailure(run, error);
+        if (this.draining && !run.concluded && run.snoozedFor === undefined)
+          log.warn(
+            'job.put_back',
+            `${describeJob(run)} threw ${describeThrown(error)} during shutdown, and is put back.`,
+          );
+        if (run.completion?.written)
+          log.warn(
+            'job.threw_after_complete',
+            `${describeJob(run)} threw ${describeThrown(error)} after job.complete. It stays completed if that transaction committed.`,
+          );
       }
       clearTimeout(timer);
       if (run.snoozedFor !== undefined) verdict = putBack(run.snoozedFor);
@@ -162,7 +173,7 @@ export class JobRunner {
       return this.announce(run, { outcome: { type: 'completed', result: null }, result: run.completion.result });
     }
     if (unrecovered && unanswered && state !== 'cancelled') return this.announce(run, unanswered);
-    const cancelled = state === 'cancelled' || (state === 'gone' && unrecovered);
+    const cancelled = state === 'cancelled' || unrecovered;
     run.abort(cancelled ? new JobCancelledError(String(id)) : new ClaimLostError(String(id)));
     if (cancelled || !run.job) return;
     log.warn(
@@ -173,7 +184,7 @@ export class JobRunner {
   }
 
   private async freeSlot({ claimed, token }: Run): Promise<void> {
-    if (!claimed.policy.concurrency) return;
+    if (lingeringKeys(claimed.policy).length === 0) return;
     // If this fails, the next heartbeat finds a slot that no run accounts for, and frees it.
     const effects = await freeLingeringSlot(this.services.database, token, claimed.id).catch(() => undefined);
     if (effects) this.services.followUp.after(effects);

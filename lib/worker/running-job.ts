@@ -1,5 +1,6 @@
 import type { EntityManager } from 'typeorm';
 import { type Duration, parseDuration } from '../jobs/duration.js';
+import { JobSnoozedError } from '../jobs/errors.js';
 import type { Metadata } from '../jobs/job-options.js';
 import { Job } from '../jobs/job.js';
 import type { Run } from './run.js';
@@ -8,11 +9,6 @@ import type { Run } from './run.js';
 export interface JobControl {
   updateProgress(run: Run, value: unknown): Promise<void>;
   complete(run: Run, manager: EntityManager, result: unknown): Promise<void>;
-}
-
-/** Unwinds a handler that has snoozed its job. */
-class Snoozed extends Error {
-  override readonly name = 'Snoozed';
 }
 
 /** The `Job` that a handler receives. The run behind it is private, so logging a job shows only the job. */
@@ -59,10 +55,10 @@ export class RunningJob extends Job {
   snooze(duration: Duration): never {
     // Noted as well as thrown, so that a handler's catch-all cannot turn a snooze into a completion.
     this.#run.snoozedFor = parseDuration(duration);
-    throw new Snoozed(`Job ${this.id} is snoozed. Let this error pass.`);
+    throw new JobSnoozedError(this.id);
   }
 
-  async complete({ manager, result }: { manager: EntityManager; result?: unknown }): Promise<void> {
-    await this.#control.complete(this.#run, manager, result);
+  async complete(options: { manager: EntityManager; result?: unknown }): Promise<void> {
+    await this.#control.complete(this.#run, options?.manager, options?.result);
   }
 }

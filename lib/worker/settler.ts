@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { SolidQueueEvents } from '../jobs/events.js';
 import type { FollowUp } from '../queue/follow-up.js';
 import type { Database } from '../storage/database.js';
+import type { Lane } from '../storage/dialect.js';
 import { isPlainCompletion, type MoveStore } from '../storage/move-store.js';
 import type { Move, Outcome } from '../storage/move.js';
 import { Coalescer, type Pending } from '../support/coalescer.js';
@@ -28,7 +29,7 @@ export class Settler {
     max: 4_000_000,
     weigh,
   });
-  private readonly outage = new Outage('Settling jobs');
+  readonly outage = new Outage('Settling jobs');
   private readonly giveUp = new AbortController();
 
   constructor(
@@ -51,19 +52,19 @@ export class Settler {
     await this.store(calls.filter(({ item }) => !isPlainCompletion(item)));
   }
 
-  private async store(calls: Call[]): Promise<void> {
+  private async store(calls: Call[], lane: Lane = 'worker'): Promise<void> {
     if (calls.length === 0) return;
     for (let tries = 0; !this.giveUp.signal.aborted; tries++) {
       try {
         const { refused, effects } = await this.moves.move(
-          'worker',
+          lane,
           calls.map(({ item }) => item),
         );
         this.outage.succeeded();
         this.followUp.after(effects);
         for (const call of calls) {
           const refusal = refused.size > 0 ? refused.get(call.item) : undefined;
-          if (refusal === 'busy') void sleep(BUSY_RETRY_MS).then(() => this.settle(call.item).then(call.resolve));
+          if (refusal === 'busy') void this.storeWhenFree(call);
           else call.resolve(!refusal ? 'settled' : tries === 0 ? 'lost' : 'unsure');
         }
         return;
@@ -75,6 +76,13 @@ export class Settler {
       }
     }
     for (const call of calls) call.resolve('abandoned');
+  }
+
+  /** A user's transaction has the job's claim or unique key locked. It waits apart, and holds up no other outcome. */
+  private async storeWhenFree(call: Call): Promise<void> {
+    await sleep(BUSY_RETRY_MS);
+    if (call.item.job.policy.unique) await this.store([call], 'unique');
+    else call.resolve(await this.settle(call.item));
   }
 
   /** Finds the outcome whose text the database refuses, and records it without that text. */

@@ -29,6 +29,8 @@ export class Slots implements RunObserver {
   private unsettledBytes = 0;
   /** Unknown at first, which counts as slow. */
   private meanHandlerMs = Infinity;
+  /** Handler time is not all: in a process that is short of CPU, a job also waits for its turn of the event loop. */
+  private prefetchCeiling = MAX_PREFETCH;
   private readonly startBell = new Bell();
   private closed = false;
 
@@ -48,7 +50,7 @@ export class Slots implements RunObserver {
     const slow = this.meanHandlerMs > 2 * PREFETCH_MS;
     const prefetch = slow
       ? 0
-      : Math.min(Math.floor((PREFETCH_MS * this.concurrency) / this.meanHandlerMs), MAX_PREFETCH);
+      : Math.min(Math.floor((PREFETCH_MS * this.concurrency) / this.meanHandlerMs), this.prefetchCeiling);
     const ahead = this.running + this.waiting.length - this.next - this.concurrency;
     // Topping up only from half empty keeps claims large.
     return ahead <= prefetch / 2 ? prefetch - ahead : 0;
@@ -57,6 +59,7 @@ export class Slots implements RunObserver {
   /** `giveBacksBefore` is from when the claim began. One that a give-back overlapped holds later jobs, and goes back too. */
   offer(runs: readonly Run[], giveBacksBefore: number): void {
     if (runs.length === 0) return;
+    this.prefetchCeiling = Math.min(Math.ceil(this.prefetchCeiling * 1.1) + 1, MAX_PREFETCH);
     this.waiting = [...this.waiting.slice(this.next), ...runs];
     this.next = 0;
     for (const { claimed } of runs) this.waitingBytes += claimed.size;
@@ -73,6 +76,7 @@ export class Slots implements RunObserver {
       const patienceMs = run ? run.claimedAt + GIVE_BACK_AFTER_MS - now : Infinity;
       if (patienceMs <= 0) {
         this.meanHandlerMs = Infinity;
+        this.prefetchCeiling = Math.floor(Math.min(this.prefetchCeiling, this.waiting.length) / 2);
         this.giveBack();
       } else if (!run || this.running >= this.concurrency) {
         await this.startBell.wait(patienceMs);

@@ -1,8 +1,9 @@
 import type { Database } from '../storage/database.js';
 import { countTrial } from '../storage/details-store.js';
+import { LANES } from '../storage/dialect.js';
 import type { Outcome } from '../storage/move.js';
 import type { ClaimedJob } from '../storage/stored-job.js';
-import { type Clearance, clearForStart } from '../storage/unique-store.js';
+import { type Clearance, clearForStart, waitForUniqueKeys } from '../storage/unique-store.js';
 import { Coalescer } from '../support/coalescer.js';
 import { finishesWithin } from '../support/deadline.js';
 import type { Run } from './run.js';
@@ -18,6 +19,7 @@ export const needsClearance = (job: ClaimedJob): boolean => job.policy.unique !=
 /** The last checks before a unique job or a suspect starts. */
 export class StartGate {
   private trial?: { run: Run; ended: Promise<void>; end: () => void };
+  private readonly waitingForKeys = new Set<number>();
 
   private readonly uniqueKeys = new Coalescer<ClaimedJob, Clearance>(async (calls) => {
     const clearances = await this.database.transaction('worker', (session) =>
@@ -38,7 +40,8 @@ export class StartGate {
     try {
       if (isSuspect(claimed) && !(await this.beginTrial(run))) return later(TRIAL_WAIT_MS);
       if (!claimed.policy.unique) return undefined;
-      const { waitMs, data } = await this.uniqueKeys.submit(claimed);
+      const { waitMs, busy, data } = await this.uniqueKeys.submit(claimed);
+      if (busy) void this.clearWhenFree(claimed);
       claimed.data = data ?? claimed.data;
       return waitMs > 0 ? later(waitMs) : undefined;
     } catch {
@@ -52,6 +55,17 @@ export class StartGate {
     if (this.trial?.run !== run) return;
     this.trial.end();
     this.trial = undefined;
+  }
+
+  /** Waits in line for a busy key while the job is put back, so that the job's next claim finds it cleared. */
+  private async clearWhenFree(job: ClaimedJob): Promise<void> {
+    if (this.waitingForKeys.has(job.id) || this.waitingForKeys.size >= LANES.unique.connections / 2) return;
+    this.waitingForKeys.add(job.id);
+    await this.database
+      .transaction('unique', (session) => waitForUniqueKeys(session, [job]).then(() => clearForStart(session, [job])))
+      // The next claim tries again.
+      .catch(() => undefined);
+    this.waitingForKeys.delete(job.id);
   }
 
   /** Suspects run one at a time in a process, so that its death points at one of them. */

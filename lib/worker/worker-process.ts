@@ -127,7 +127,9 @@ export class WorkerProcess {
     const { settings } = this.services;
     this.runner.draining = true;
     const choresStopped = Promise.all(this.heartbeat.chores.map((chore) => chore.stop()));
-    const drained = Promise.all(this.workers.map((worker) => worker.stop())).then(() => this.runner.idle());
+    const drained = Promise.all(this.workers.map((worker) => worker.stop()))
+      .then(() => this.runner.idle())
+      .then(() => this.services.events.listenersDone());
     if (!(await finishesWithin(drained, settings.shutdownTimeout))) this.interruptAll();
     if (!(await finishesWithin(this.signOff(drained, choresStopped), SIGN_OFF_MS))) {
       log.warn(
@@ -160,6 +162,11 @@ export class WorkerProcess {
       ...worker.stats(),
       overdue: worker.queues.reduce((count, queue) => count + (overdue.get(queue)?.length ?? 0), 0),
     }));
+  }
+
+  /** Why jobs cannot be claimed or settled, if they cannot. */
+  failure(): string | undefined {
+    return [this.settler, ...this.workers].find(({ outage }) => outage.lasting)?.outage.lasting;
   }
 
   /** Whether one of the loops has stopped making progress. */

@@ -57,7 +57,7 @@ export class Worker {
   private readonly sources: { queue: string; names: string[] | null }[];
   private readonly slots: Slots;
   private readonly position = new ScanPosition();
-  private readonly outage = new Outage('Claiming jobs');
+  readonly outage = new Outage('Claiming jobs');
   private readonly bell = new Bell();
   private readonly awaitingPoll: (() => void)[] = [];
   private loops?: Promise<unknown>;

@@ -79,6 +79,8 @@ describeEachDatabase('batches', (kind) => {
     await solidQueue.batch({}, (batch) => (kept = batch));
     await expect(kept.add('q', 'job', 1)).rejects.toThrow(/already stored/);
     await expect(solidQueue.batch({ onSucces: {} } as any, () => {})).rejects.toThrow(/onSuccess/);
+    const onFinish = { queue: 'q', name: 'job', options: { unique: { key: 'k' } } };
+    await expect(solidQueue.batch({ onFinish } as any, () => {})).rejects.toThrow(/onFinish.options.unique/);
     expect((await queue.counts()).ready).toBe(0);
   });
 

@@ -108,6 +108,20 @@ describeEachDatabase('concurrencyLimit', (kind) => {
     expect(started).toEqual([1, 1, 2, 3]);
   });
 
+  test('order survives a cancel and retry, and a newer job with a higher max', async () => {
+    const { queue, solidQueue, runs, inLine, openAll, started, reaches } = await bootHeld(kind);
+    const added = await queue.addBulk([1, 2, 3].map((data) => ({ name: 'job', data, options: ordered })));
+    await runs(1);
+    await solidQueue.cancel(added[2].id);
+    await solidQueue.retry(added[2].id);
+    const wide = await queue.add('job', 4, { concurrencyLimit: { key: 'k', max: 5 } });
+    await inLine();
+    expect((await queue.counts()).blocked).toBe(3);
+    openAll();
+    await reaches(wide, 'completed');
+    expect(started.filter((label) => label < 4)).toEqual([1, 2, 3]);
+  });
+
   test('K3: the next job starts once the holder has ended by cancel, removal, timeout or failure', async () => {
     const { queue, solidQueue, runs, end, state } = await bootHeld(kind);
     const labels = ['cancel', 'remove', 'timeout', 'fail', 'last'];
@@ -196,6 +210,21 @@ describeEachDatabase('concurrencyLimit', (kind) => {
   });
 
   if (kind !== 'sqlite') {
+    needs(kind).test("an ordered job joins its line ahead of other keys' backlog", async () => {
+      const { queue, database } = await bootHeld(kind, { options: { workers: false } });
+      const intake = kind === 'postgres' ? 'solid_queue.intake' : 'solid_queue_intake';
+      await queue.addBulk(
+        Array.from({ length: 10_000 }, (_, key) => ({
+          name: 'job',
+          data: key,
+          options: { concurrencyLimit: { key } },
+        })),
+      );
+      const { id } = await queue.add('job', 'ordered', ordered);
+      const waiting = (await database.query(`SELECT id FROM ${intake}`)).map((row) => String(row.id));
+      expect(waiting).not.toContain(id);
+    });
+
     needs(kind).test('ordered follows the commits, even with no worker running', async () => {
       const { queue, solidQueue, dataSource, started, reaches } = await bootHeld(kind, {
         options: { autoStart: false },

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { describeEachDatabase, needs, until } from '../support/index.js';
+import { describeEachDatabase, needs, sleep, until } from '../support/index.js';
 import { begin, bootHeld } from './support.js';
 
 const pending = { unique: { key: 'k' } };
@@ -97,7 +97,79 @@ describeEachDatabase('unique', (kind) => {
       expect((await queue.counts()).ready).toBe(count + 1);
     });
 
+  test('a duplicate never brings the start forward', async () => {
+    const { queue, solidQueue } = await bootHeld(kind, { options: { workers: false } });
+    const { id } = await queue.add('job', 1, { unique: { key: 'k', debounce: { delay: '1h' } } });
+    const { runAt } = await solidQueue.getJob(id);
+    await queue.add('job', 2, { unique: { key: 'k', debounce: { delay: 1 } } });
+    expect(await solidQueue.getJob(id)).toMatchObject({ data: 2, runAt });
+  });
+
+  test('the next job of an unfinished key waits for a handler that outlives its job', async () => {
+    const { queue, solidQueue, runs, end, reaches, started } = await bootHeld(kind);
+    const first = await queue.add('job', 'a', unfinished);
+    await runs('a');
+    await solidQueue.cancel(first.id);
+    await reaches(queue.add('job', 'b', unfinished), 'scheduled');
+    expect(started).toEqual(['a']);
+    await end('a');
+    await runs('b');
+  });
+
   if (kind !== 'sqlite') {
+    needs(kind).test('a key that is always locked by one adder or another still runs and finishes', async () => {
+      const { queue, solidQueue, dataSource } = await bootHeld(kind);
+      let adding = true;
+      const keepAdding = async (options) => {
+        while (adding)
+          await dataSource.transaction((manager) =>
+            queue.add('quick', null, { ...options, manager }).then(() => sleep(5)),
+          );
+      };
+      await Promise.all([
+        queue.add('quick', null, { ...pending, delay: 300 }),
+        queue.add('quick', null, { unique: { key: 'u', while: 'unfinished' }, delay: 300 }),
+      ]);
+      const adders = [1, 2, 3].flatMap(() => [
+        keepAdding(pending),
+        keepAdding({ unique: { key: 'u', while: 'unfinished' } }),
+      ]);
+      const finished = async (key) => (await solidQueue.list({ key, state: 'completed' })).jobs.length > 0;
+      await until(async () => (await finished('k')) && finished('u')).finally(() => (adding = false));
+      expect((await Promise.allSettled(adders)).filter(({ status }) => status === 'rejected')).toEqual([]);
+    });
+
+    needs(kind).test('bulks larger than a statement take their keys in one order', async () => {
+      const { queue, dataSource } = await bootHeld(kind, { options: { workers: false } });
+      const jobs = Array.from({ length: 100 }, (_, key) => ({
+        name: 'job',
+        data: 'x'.repeat(80_000),
+        options: { unique: { key } },
+      }));
+      const add = (list) => dataSource.transaction((manager) => queue.addBulk(list, { manager }));
+      await Promise.all([add(jobs), add(jobs.toReversed())]);
+      expect((await queue.counts()).ready).toBe(100);
+    });
+
+    needs(kind).test('calls that wait for a held key hold up nothing else', async () => {
+      const { queue, solidQueue, dataSource, end, reaches } = await bootHeld(kind);
+      const limit = { concurrencyLimit: { key: 'c' } };
+      const failed = await queue.add('job', 'a', { ...unfinished, ...limit });
+      await end('a', new Error('no'));
+      await reaches(failed, 'failed');
+      const { manager, commit } = await begin(dataSource);
+      const holder = await queue.add('job', 'holder', { ...unfinished, delay: '1h', manager });
+
+      const retried = solidQueue.retry(failed.id);
+      const waiting = Array.from({ length: 20 }, () => queue.add('job', 'waiting', unfinished));
+      const other = await queue.add('job', 'other', { unique: { key: 'other' }, ...limit });
+      await end('other');
+      await reaches(other, 'completed');
+      await commit();
+      expect(await retried).toBe(true);
+      expect(new Set((await Promise.all(waiting)).map(({ id }) => id))).toEqual(new Set([holder.id]));
+    });
+
     needs(kind).test('a duplicate found in a transaction waits for it, and holds up no other job', async () => {
       const { queue, solidQueue, dataSource, started, reaches } = await bootHeld(kind, {
         concurrency: 1,

@@ -80,7 +80,9 @@ export class Model {
     job.attemptsUsed = 0;
     if (job.unique && !this.uniqueKeys.has(job.unique)) this.uniqueKeys.set(job.unique, job);
     if (job.batch?.state === 'running') job.batch.members.set(job, 'pending');
+    const wasCancelled = job.state === 'cancelled';
     this.comeBack(job, false);
+    if (wasCancelled) job.turn = ++this.turns;
   }
 
   /** Admits what fits, and finishes the batches that are done. */

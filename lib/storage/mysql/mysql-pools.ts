@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import mysql, { type ConnectionOptions } from 'mysql2';
 import type { DataSource } from 'typeorm';
 import { finishesWithin, withDeadline } from '../../support/deadline.js';
-import { type Lane, LANES } from '../dialect.js';
+import { forEachLane, type Lane, LANES } from '../dialect.js';
 import { Turns } from '../turns.js';
 import { send } from './mysql-query.js';
 
@@ -24,7 +24,7 @@ export class MysqlPools {
   hasSnapshotIsolation = false;
   private readonly options: ConnectionOptions;
   private readonly clients = new Set<Client>();
-  private readonly lanes = { worker: newLane('worker'), enqueue: newLane('enqueue'), call: newLane('call') };
+  private readonly lanes = forEachLane(newLane);
   private closed = false;
 
   constructor({ driver, options }: DataSource) {

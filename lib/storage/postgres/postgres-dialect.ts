@@ -18,7 +18,7 @@ import { complete } from './complete.js';
 import { enqueue } from './enqueue.js';
 import { postgresMigrations } from './postgres-migrations.js';
 import { PostgresNotifications } from './postgres-notifications.js';
-import { connectionOver, PostgresPools } from './postgres-pools.js';
+import { PostgresPools, usersConnection } from './postgres-pools.js';
 import { postgresSyntax } from './postgres-syntax.js';
 
 export class PostgresDialect implements Dialect {
@@ -29,6 +29,7 @@ export class PostgresDialect implements Dialect {
   readonly fastPaths: FastPaths;
   readonly notifications: Notifications;
   private readonly pools: PostgresPools;
+  private defaultsToSnapshots?: boolean;
 
   constructor(
     dataSource: DataSource,
@@ -38,7 +39,11 @@ export class PostgresDialect implements Dialect {
     this.migrations = postgresMigrations(schema);
     this.pools = new PostgresPools(dataSource, this.syntax);
     this.notifications = new PostgresNotifications(this.pools.pools.worker);
-    this.fastPaths = { enqueue: enqueue.bind(null, schema), complete: complete.bind(null, schema) };
+    this.fastPaths = {
+      enqueue: enqueue.bind(null, schema),
+      complete: (session, completions, keepHistory) =>
+        this.readCommitted(session, () => complete(schema, session, completions, keepHistory)),
+    };
   }
 
   connect(lane: Lane): Promise<PooledConnection> {
@@ -47,7 +52,7 @@ export class PostgresDialect implements Dialect {
 
   // A failed statement aborts the whole transaction here, so no savepoint is needed.
   async join<T>(runner: QueryRunner, work: (connection: Connection) => Promise<T>): Promise<T> {
-    return work(connectionOver((await runner.connect()) as pg.PoolClient, this.syntax));
+    return work(usersConnection((await runner.connect()) as pg.PoolClient, this.syntax));
   }
 
   async whileMigrating<T>(connection: PooledConnection, work: () => Promise<T>): Promise<T> {
@@ -68,7 +73,7 @@ export class PostgresDialect implements Dialect {
   }
 
   claim(session: Session, processId: string, requests: readonly ClaimRequest[]): Promise<ClaimResult[]> {
-    return claim(this.schema, session, processId, requests);
+    return this.readCommitted(session, () => claim(this.schema, session, processId, requests));
   }
 
   async snapshotIsolation(session: Session): Promise<string | undefined> {
@@ -89,5 +94,11 @@ export class PostgresDialect implements Dialect {
 
   close(): Promise<void> {
     return this.pools.close();
+  }
+
+  /** A lone statement runs at the role's default isolation, and above READ COMMITTED claims would abort each other. */
+  private async readCommitted<T>(session: Session, statement: () => Promise<T>): Promise<T> {
+    this.defaultsToSnapshots ??= (await this.snapshotIsolation(session)) !== undefined;
+    return this.defaultsToSnapshots ? session.atomically(statement) : statement();
   }
 }

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import pg from 'pg';
 import type { DataSource } from 'typeorm';
 import { finishesWithin } from '../../support/deadline.js';
-import { type Connection, type Lane, LANES, type PooledConnection, type Result } from '../dialect.js';
+import { type Connection, forEachLane, type Lane, LANES, type PooledConnection, type Result } from '../dialect.js';
 import type { Sql, SqlValue, Syntax } from '../sql.js';
 import { PINNED_PLANS } from './postgres-syntax.js';
 
@@ -17,15 +17,29 @@ const PREAMBLE = [
   ...PINNED_PLANS.map((setting) => `SET LOCAL ${setting}`),
 ].join('; ');
 
-export function connectionOver(client: pg.ClientBase, syntax: Syntax): Connection {
+function connectionOver(
+  client: pg.ClientBase,
+  syntax: Syntax,
+  read: (result: pg.QueryResult) => unknown[] = ({ rows }) => rows,
+): Connection {
   return {
     async run(statement: Sql): Promise<Result> {
       const values: SqlValue[] = [];
       const text = statement.render(syntax, (value) => `$${values.push(value)}`);
-      const { rows, rowCount } = await client.query({ text, values, types });
-      return { rows, count: rowCount ?? 0 };
+      const result = await client.query({ text, values, types });
+      return { rows: read(result), count: result.rowCount ?? 0 };
     },
   };
+}
+
+/** The app's client may be pg-native's, which ignores a query's `types`. */
+export function usersConnection(client: pg.ClientBase, syntax: Syntax): Connection {
+  return connectionOver(client, syntax, ({ rows, fields }) => {
+    for (const { name } of fields.filter(({ dataTypeID }) => NUMBER_TYPES.has(dataTypeID))) {
+      for (const row of rows) if (row[name] !== null) row[name] = Number(row[name]);
+    }
+    return rows;
+  });
 }
 
 /** A pool for each lane, with the address and credentials of the data source's primary. */
@@ -61,7 +75,7 @@ export class PostgresPools {
         connectionTimeoutMillis: LANES[lane].deadlineMs,
         keepAlive: true,
       }).on('error', () => undefined);
-    this.pools = { worker: open('worker'), enqueue: open('enqueue'), call: open('call') };
+    this.pools = forEachLane(open);
   }
 
   async connect(lane: Lane): Promise<PooledConnection> {

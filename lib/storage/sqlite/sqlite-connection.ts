@@ -70,7 +70,7 @@ export class SqliteConnection implements PooledConnection {
       if (this.released || this.file.closed) throw new Error('The connection was closed.');
       if (tries++ > 0 && performance.now() > deadline) {
         throw new Error(
-          `Another transaction kept SQLite's write lock for ${this.patienceMs} ms, so nothing was written. Inside a transaction, pass its { manager }.`,
+          `Another transaction kept SQLite's write lock for ${this.patienceMs} ms, so nothing was written. Inside a transaction, pass its { manager }; make a call that takes none after the commit.`,
         );
       }
     };
