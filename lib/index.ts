@@ -47,6 +47,7 @@ export {
   JobCancelledError,
   JobFailedError,
   JobNotFoundError,
+  JobSnoozedError,
   JobTimeoutError,
   UnrecoverableError,
 } from './jobs/errors.js';
@@ -67,6 +68,7 @@ export type { AddResult, BlockedBy, JobCounts, JobError, JobFilter, JobRecord, J
 export { Job } from './jobs/job.js';
 export type { Jsonified } from './jobs/json.js';
 export { InvalidOptionsError } from './jobs/validation.js';
+export { DeadlineError } from './support/deadline.js';
 
 export { InProcessWakeUp } from './wake-up/in-process-wake-up.js';
 export { PostgresWakeUp, type PostgresWakeUpOptions } from './wake-up/postgres-wake-up.js';

@@ -5,6 +5,7 @@ import {
   Global,
   Module,
 } from '@nestjs/common';
+import { ModulesContainer } from '@nestjs/core';
 import { z } from 'zod';
 import type { SolidQueueOptions } from './config/options.js';
 import { resolveSettings } from './config/resolve-settings.js';
@@ -37,7 +38,18 @@ const { ConfigurableModuleClass, MODULE_OPTIONS_TOKEN } = new ConfigurableModule
   .build();
 
 const providers = [
-  { provide: SETTINGS, inject: [MODULE_OPTIONS_TOKEN], useFactory: (options: unknown) => resolveSettings(options) },
+  {
+    provide: SETTINGS,
+    inject: [MODULE_OPTIONS_TOKEN, ModulesContainer],
+    useFactory: (options: unknown, modules: ModulesContainer) => {
+      if ([...modules.values()].filter(({ providers }) => providers.has(SETTINGS)).length > 1) {
+        throw new Error(
+          'SolidQueueModule.forRoot is imported twice. Import it once, and use registerQueue in feature modules.',
+        );
+      }
+      return resolveSettings(options);
+    },
+  },
   ...coreProviders,
   SolidQueue,
   SolidQueueHealthIndicator,
@@ -64,8 +76,10 @@ export class SolidQueueModule {
   static registerQueue(...queues: RegisterQueueOptions[]): DynamicModule {
     const queueProviders = queues.map((queue) => ({
       provide: getQueueToken(validate(registerQueueSchema, queue, 'options of registerQueue').name),
-      inject: [SolidQueue, JobPreparer],
-      useFactory: (solidQueue: SolidQueue, preparer: JobPreparer) => {
+      inject: [SolidQueue, JobPreparer].map((token) => ({ token, optional: true })),
+      useFactory: (solidQueue?: SolidQueue, preparer?: JobPreparer) => {
+        if (!solidQueue || !preparer)
+          throw new Error(`Queue "${queue.name}" is registered, but SolidQueueModule.forRoot() is not imported.`);
         if (queue.defaultJobOptions !== undefined) preparer.setQueueDefaults(queue.name, queue.defaultJobOptions);
         return solidQueue.queue(queue.name);
       },

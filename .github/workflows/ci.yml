@@ -23,4 +23,12 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
+      # test/package also runs on the other major.
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node == 20 && 24 || 20 }}
+      - run: echo "TEST_NODE_BIN=$(dirname "$(command -v node)")" >> "$GITHUB_ENV"
+      - uses: actions/setup-node@v4
+        with:
+          node-version: ${{ matrix.node }}
       - run: bash .ci/run

@@ -1,6 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import * as terminus from '@nestjs/terminus';
-import { type Duration, parseDuration } from '../jobs/duration.js';
+import { z } from 'zod';
+import { type Duration, durationSchema } from '../jobs/duration.js';
+import { validate } from '../jobs/validation.js';
 import { Workers } from '../module/workers.js';
 import { Database } from '../storage/database.js';
 import { readLatencies, readPausedQueues } from '../storage/queue-store.js';
@@ -14,6 +16,9 @@ export interface HealthOptions {
   maxQueueLatency?: Duration;
 }
 
+const healthOptionsSchema = z.strictObject({ maxQueueLatency: durationSchema.optional() });
+
+const ALL_SLOTS_OVERDUE = "A worker's slots are all held by handlers that have ignored their aborted signals.";
 const DATABASE_DEADLINE_MS = 2000;
 const STALLED = 'A worker loop has stopped making progress.';
 // Terminus 11 has no such status, and leaves an indicator that reports one out of its answer.
@@ -33,25 +38,24 @@ export class SolidQueueHealthIndicator {
   /** For readiness. It never throws. */
   async isHealthy<Key extends string>(
     key: Key,
-    { maxQueueLatency }: HealthOptions = {},
+    options: HealthOptions = {},
   ): Promise<terminus.HealthIndicatorResult<Key>> {
-    const checks = Promise.all([this.checkDatabase(), this.findBacklog(maxQueueLatency)]);
-    const [wakeUp, { failure, backlog }] = await Promise.all([
+    const [wakeUp, failure, backlog] = await Promise.all([
       this.wakeUp.capability(),
-      withDeadline(checks, DATABASE_DEADLINE_MS, "The database's answer").then(
-        ([, backlog]) => ({ failure: undefined, backlog }),
-        (error: unknown) => ({ failure: describeError(error), backlog: undefined }),
-      ),
+      this.checkDatabase().then(() => this.workers.failure(), describeError),
+      withDeadline(this.findBacklog(options), DATABASE_DEADLINE_MS, 'Reading the backlog').catch(describeError),
     ]);
+    const workers = this.workers.stats();
+    const stuck = workers.some(({ overdue, concurrency }) => overdue >= concurrency) && ALL_SLOTS_OVERDUE;
     const down =
-      this.workers.state === 'draining' ? 'The process is draining.' : this.workers.isStalled() ? STALLED : failure;
-    const degraded = [this.wakeUp.degraded() && wakeUp.reason, backlog].filter(Boolean).join(' ');
+      this.workers.closing || this.workers.state === 'draining'
+        ? 'The process is draining.'
+        : this.workers.isStalled()
+          ? STALLED
+          : failure;
+    const degraded = [this.wakeUp.degraded() && wakeUp.reason, backlog, stuck].filter(Boolean).join(' ');
     const message = down ?? degraded;
-    return result(key, down ? 'down' : degraded ? DEGRADED : 'up', {
-      ...(message && { message }),
-      wakeUp,
-      workers: this.workers.stats(),
-    });
+    return result(key, down ? 'down' : degraded ? DEGRADED : 'up', { ...(message && { message }), wakeUp, workers });
   }
 
   /** For liveness. It looks only at this process's loops, so a database outage restarts no pod. */
@@ -73,9 +77,9 @@ export class SolidQueueHealthIndicator {
     ));
   }
 
-  private async findBacklog(maxQueueLatency: Duration | undefined): Promise<string | undefined> {
-    if (maxQueueLatency === undefined) return undefined;
-    const limit = parseDuration(maxQueueLatency);
+  private async findBacklog(options: HealthOptions): Promise<string | undefined> {
+    const { maxQueueLatency: limit } = validate(healthOptionsSchema, options, 'options of isHealthy');
+    if (limit === undefined) return undefined;
     const reader = this.database.reader('call');
     const [latencies, paused] = await Promise.all([readLatencies(reader), readPausedQueues(reader)]);
     const late = [...latencies].filter(([queue, latency]) => latency > limit && !paused.includes(queue));

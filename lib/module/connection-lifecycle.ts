@@ -1,4 +1,9 @@
-import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import {
+  type BeforeApplicationShutdown,
+  Injectable,
+  type OnApplicationShutdown,
+  type OnModuleInit,
+} from '@nestjs/common';
 import { JobWaiter } from '../admin/job-waiter.js';
 import { Enqueuer } from '../queue/enqueuer.js';
 import { Database } from '../storage/database.js';
@@ -8,10 +13,11 @@ import { DataSourceFinder } from './data-source-finder.js';
 import { Workers } from './workers.js';
 
 const FLUSH_MS = 1000;
+const LAST_RESULTS_MS = 2000;
 
 /** Opens the database at boot, and closes it as late as Nest allows, so that enqueueing stays open to the end. */
 @Injectable()
-export class ConnectionLifecycle implements OnModuleInit, OnApplicationShutdown {
+export class ConnectionLifecycle implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
   constructor(
     private readonly finder: DataSourceFinder,
     private readonly database: Database,
@@ -27,6 +33,11 @@ export class ConnectionLifecycle implements OnModuleInit, OnApplicationShutdown 
       await this.finder.close();
       throw error;
     });
+  }
+
+  /** Nest next waits for open requests, and one in `waitFor` may be waiting for the workers that have just stopped. */
+  beforeApplicationShutdown(): void {
+    setTimeout(() => this.waiter.close(), LAST_RESULTS_MS).unref();
   }
 
   async onApplicationShutdown(): Promise<void> {

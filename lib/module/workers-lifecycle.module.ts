@@ -21,6 +21,7 @@ export class WorkersLifecycleModule implements OnApplicationBootstrap, OnModuleD
   }
 
   onModuleDestroy(): Promise<void> {
+    this.workers.closing = true;
     return this.workers.stop();
   }
 }

@@ -24,6 +24,8 @@ export class Workers {
   held = false;
   /** Which child of `solid-queue work` this is. A worker runs in the first `processes` of them. */
   processIndex = 0;
+  /** Set for good once the app is shutting down. */
+  closing = false;
   state: 'stopped' | 'running' | 'draining' = 'stopped';
   private planned?: Plan;
   private process?: WorkerProcess;
@@ -104,6 +106,10 @@ export class Workers {
 
   stats(): WorkerStats[] {
     return this.process?.stats() ?? [];
+  }
+
+  failure(): string | undefined {
+    return this.process?.failure();
   }
 
   isStalled(): boolean {

@@ -37,6 +37,7 @@ export interface MethodMetadata {
 
 const PROCESSOR = 'solid-queue:processor';
 const METHOD = 'solid-queue:method';
+const HAS_METHODS = 'solid-queue:has-methods';
 
 const processorOptionsSchema = z.strictObject({ concurrency: z.int().min(1).max(10_000).optional() });
 
@@ -73,6 +74,7 @@ function declare<Kind extends keyof MethodMetadata>(
   value: (where: string) => MethodMetadata[Kind][number],
 ): MethodDecorator {
   return (prototype, method) => {
+    Reflect.defineMetadata(HAS_METHODS, true, prototype.constructor);
     const own = (Reflect.getOwnMetadata(METHOD, prototype, method) as MethodMetadata | undefined) ?? {
       handles: [],
       listensTo: [],
@@ -89,6 +91,8 @@ function declare<Kind extends keyof MethodMetadata>(
 
 export const processorMetadataOf = (type: object): ProcessorMetadata | undefined =>
   Reflect.getMetadata(PROCESSOR, type) as ProcessorMetadata | undefined;
+
+export const hasHandlerMethods = (type: object): boolean => Reflect.hasMetadata(HAS_METHODS, type);
 
 export const methodMetadataOf = (prototype: object, method: string): MethodMetadata | undefined =>
   Reflect.getMetadata(METHOD, prototype, method) as MethodMetadata | undefined;

@@ -4,10 +4,16 @@ import type { RecurringTask } from '../config/recurring-task.js';
 import { InvalidPayloadError, UnrecoverableError } from '../jobs/errors.js';
 import type { JobEvent, JobEventName } from '../jobs/events.js';
 import type { SolidQueueHooks } from '../jobs/hooks.js';
-import { applySchema, type JobDefinition, optionsFor } from '../jobs/job-definition.js';
+import { applySchema, type JobDefinition } from '../jobs/job-definition.js';
 import type { Handler } from '../worker/run.js';
 import type { QueueHandlers } from '../worker/worker.js';
-import { type MethodMetadata, methodMetadataOf, processorMetadataOf, type ProcessorMetadata } from './decorators.js';
+import {
+  hasHandlerMethods,
+  type MethodMetadata,
+  methodMetadataOf,
+  processorMetadataOf,
+  type ProcessorMetadata,
+} from './decorators.js';
 import { ProcessorInvoker, type Provider } from './processor-invoker.js';
 
 export interface HandledQueue extends QueueHandlers {
@@ -21,6 +27,7 @@ export class Processors {
   readonly queues = new Map<string, HandledQueue>();
   readonly listeners: { event: JobEventName; queue: string; listener: (event: JobEvent) => unknown }[] = [];
   readonly tasks: Record<string, RecurringTask> = {};
+  readonly definitions: JobDefinition[] = [];
   private readonly owners = new Map<string, string>();
   private readonly invoker: ProcessorInvoker;
 
@@ -36,6 +43,9 @@ export class Processors {
         provider.metatype && !provider.inject ? provider.metatype : Object(provider.instance).constructor
       ) as Type | undefined;
       const metadata = typeof type === 'function' && !provider.isAlias ? processorMetadataOf(type) : undefined;
+      if (!metadata && typeof type === 'function' && !provider.isAlias && hasHandlerMethods(type)) {
+        throw new Error(`${type.name} has @Process or @OnJobEvent methods, but no @Processor(queue) on the class.`);
+      }
       if (!metadata || seen.has(provider.instance ?? provider)) continue;
       seen.add(provider.instance ?? provider);
       this.addProcessor(provider, type!, metadata);
@@ -86,6 +96,7 @@ export class Processors {
         );
       }
       this.own(`job "${name}" on queue "${queue}"`, where);
+      if (definition) this.definitions.push(definition);
       named.set(name, this.wrap(this.invoker.handler(provider, type, method), definition));
       return name;
     });
@@ -95,9 +106,7 @@ export class Processors {
       if (names.length !== 1)
         throw new Error(`${where} has @Recurring, so it needs exactly one @Process(name) to say which job to add.`);
       this.own(`the recurring task "${key}" (set \`key\` to tell them apart)`, where);
-      const [job] = metadata.handles;
-      const options = typeof job === 'object' ? { ...optionsFor(job, task.data), ...task.options } : task.options;
-      this.tasks[key] = { ...task, options, queue, name: names[0]! };
+      this.tasks[key] = { ...task, queue, name: names[0]! };
     }
   }
 

@@ -10,6 +10,7 @@ import {
   type ModulesContainer,
   NestContainer,
 } from '@nestjs/core';
+import { isObservable, lastValueFrom } from 'rxjs';
 import type { JobEvent } from '../jobs/events.js';
 import type { Job } from '../jobs/job.js';
 
@@ -35,7 +36,7 @@ export class ProcessorInvoker {
       (target) => target && Reflect.hasMetadata(INTERCEPTORS_METADATA, target),
     );
     const bind = (instance: Instance, context?: ContextId): Method => {
-      if (!intercepted) return (job) => instance[method]!(job);
+      if (!intercepted) return (job) => Promise.resolve(instance[method]!(job)).then(runIfObservable);
       // No filters: one that returned a value would turn a failure into a success.
       const enhancers = { interceptors: true, guards: false, filters: false };
       return this.creator.create(
@@ -68,6 +69,11 @@ export class ProcessorInvoker {
     }
     return moduleRef.resolve(provider.token, context, { strict: true });
   }
+}
+
+/** An Observable does its work only when subscribed to, which Nest does for every other kind of handler. */
+function runIfObservable(result: unknown): unknown {
+  return isObservable(result) ? lastValueFrom(result, { defaultValue: undefined }) : result;
 }
 
 function isSingleton(provider: Provider): boolean {

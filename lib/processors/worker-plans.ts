@@ -1,5 +1,6 @@
 import type { DeclaredTask, RecurringTask } from '../config/recurring-task.js';
 import type { Settings } from '../config/settings.js';
+import { optionsFor } from '../jobs/job-definition.js';
 import { InvalidOptionsError } from '../jobs/validation.js';
 import { log } from '../support/log.js';
 import type { WorkerPlan } from '../worker/worker.js';
@@ -42,7 +43,7 @@ export function planWorkers({ workers, polling }: Settings, processors: Processo
   return plans.filter(({ queues }) => queues.length > 0);
 }
 
-/** The recurring tasks of the options and of `@Recurring`, each with its queue. */
+/** The recurring tasks of the options and of `@Recurring`, each with its queue and its handler's definition's options. */
 export function planTasks({ recurring }: Settings, processors: Processors): Record<string, RecurringTask> {
   if (recurring === false) return {};
   const declared = Object.entries(recurring).map(([key, task]): [string, RecurringTask] => {
@@ -50,7 +51,13 @@ export function planTasks({ recurring }: Settings, processors: Processors): Reco
       throw new InvalidOptionsError(`The recurring task "${key}" is declared both in the options and by @Recurring.`);
     return [key, { ...task, queue: task.queue ?? queueOfHandler(key, task, processors) }];
   });
-  return { ...processors.tasks, ...Object.fromEntries(declared) };
+  const withDefinition = (task: RecurringTask): RecurringTask => {
+    const definition = processors.definitions.find(({ queue, name }) => queue === task.queue && name === task.name);
+    return definition ? { ...task, options: { ...optionsFor(definition, task.data), ...task.options } } : task;
+  };
+  return Object.fromEntries(
+    [...Object.entries(processors.tasks), ...declared].map(([key, task]) => [key, withDefinition(task)]),
+  );
 }
 
 function queueOfHandler(key: string, { name }: DeclaredTask, processors: Processors): string {

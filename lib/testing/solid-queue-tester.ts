@@ -51,7 +51,6 @@ export class SolidQueueTester implements OnModuleDestroy {
     await eraseEverything(this.database);
   }
 
-  /** @internal */
   async onModuleDestroy(): Promise<void> {
     this.draining?.drain.giveUp('the app was closed. Await it first.');
     // Its caller gets the error.
