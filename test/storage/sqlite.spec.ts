@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { sql } from '../../lib/storage/sql.js';
+import { bootApp } from '../support/app.js';
 import { createDatabase, needs, sleep, startChild, TestDatabase } from '../support/index.js';
 import { job, openStore, openTransaction, times } from './support.js';
 
@@ -10,6 +11,18 @@ needs('sqlite').describe('SQLite', () => {
       session.rows(sql`SELECT * FROM pragma_journal_mode, pragma_synchronous`),
     );
     expect(settings).toEqual([{ journal_mode: 'wal', synchronous: 2 }]);
+  });
+
+  test("keeps the app's own commits synced, unless the app has chosen otherwise", async () => {
+    const synchronous = async (typeorm) => {
+      const { dataSource, close } = await bootApp({ database: await createDatabase('sqlite'), typeorm });
+      await dataSource.query('CREATE TABLE notes (text)');
+      const [{ synchronous }] = await dataSource.query('PRAGMA synchronous');
+      await close();
+      return synchronous;
+    };
+    expect(await synchronous({})).toBe(2);
+    expect(await synchronous({ prepareDatabase: (db) => db.pragma('synchronous = NORMAL') })).toBe(1);
   });
 
   test('serves several processes on one file, and busy ones starve no other', async () => {

@@ -58,6 +58,9 @@ export class SqliteDialect implements Dialect {
     const app = driver.databaseConnection;
     // No other connection can reach a database in memory, so ours is the app's, between the app's transactions.
     if (app.memory) return new SqliteDialect(app, app, app);
+    // In WAL mode better-sqlite3 stops syncing commits by default, which would weaken the app's, and the jobs in them.
+    const { prepareDatabase } = dataSource.options as { prepareDatabase?: unknown };
+    if (!prepareDatabase && !app.inTransaction) app.pragma('synchronous = FULL');
     const writer = await openConnection(driver);
     return new SqliteDialect(app, await openConnection(driver), writer);
   }
