@@ -1,11 +1,14 @@
 // Builds dist/ as ESM and as CommonJS: ESM alone breaks a Nest 11 app's Jest, and CommonJS alone breaks an ESM app's.
-import { execFileSync } from 'node:child_process';
+import { spawnSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import './build-dashboard.js';
 
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
-const compile = (...options) => execFileSync(process.execPath, [tsc, ...options], { stdio: 'inherit' });
+
+function compile(...options) {
+  if (spawnSync(process.execPath, [tsc, ...options], { stdio: 'inherit' }).status !== 0) process.exit(1);
+}
 
 rmSync('dist', { recursive: true, force: true });
 compile();

@@ -19,7 +19,7 @@ type Same<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 
 declare function holds<Claim extends true>(): Claim;
 
 const Welcome = defineJob<{ to: string }>({ queue: 'mail', name: 'welcome' });
-const Remind = defineJob<{ at: Date; earlier: Date[]; note?: { on: Date } }>({ queue: 'mail', name: 'remind' });
+export const Remind = defineJob<{ at: Date; earlier: Date[]; note?: { on: Date } }>({ queue: 'mail', name: 'remind' });
 const Invoice = defineJob({
   queue: 'mail',
   name: 'invoice',
