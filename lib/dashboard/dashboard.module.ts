@@ -41,7 +41,7 @@ export class SolidQueueDashboardModule implements NestModule {
     @Inject(HttpAdapterHost) private readonly host: HttpAdapterHost,
   ) {}
 
-  /** @internal Nest calls this once the platform is known, just before it reads the routes. */
+  /** Nest calls this once the platform is known, just before it reads the routes. */
   configure(): void {
     // Express ignores a trailing slash. Fastify matches one only to a wildcard, in a form that Express refuses.
     const paths = this.host.httpAdapter.getType() === 'fastify' ? ['', '*'] : [''];
