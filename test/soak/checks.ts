@@ -50,14 +50,16 @@ export class Audit {
       this.broken('no rolled-back or duplicate job runs', which);
     if (!answer && ran > 0 && ran < count) this.broken('a call stores all of its jobs or none', which);
     jobs.forEach((runs, index) => {
-      if (runs.length > 0) this.checkJob(runs, kind === 'doomed' || (call.key === 'fails' && index === 0));
+      if (runs.length > 0) this.checkJob(runs, kind, kind === 'doomed' || (call.key === 'fails' && index === 0));
     });
   }
 
-  private checkJob(runs: Run[], meantToFail: boolean): void {
+  private checkJob(runs: Run[], kind: Kind, meantToFail: boolean): void {
     const { id } = runs[0]!;
     const state = this.remains.states.get(id);
-    if (state !== (meantToFail ? 'failed' : 'completed') || runs.some((run) => run.ok) === meantToFail) {
+    // A process can die after committing `job.complete` and before returning. Its effect is checked instead.
+    const succeeded = kind === 'effect' || runs.some((run) => run.ok);
+    if (state !== (meantToFail ? 'failed' : 'completed') || succeeded === meantToFail) {
       this.broken('each job ends as its handler did', `${state}: ${JSON.stringify(runs)}`);
     }
     if (runs.length === 1) return;
