@@ -9,8 +9,10 @@ import type { ClaimedJob, NewJob } from './stored-job.js';
  * What may have to wait for a user's transaction has a lane of its own, so that it holds up nothing else.
  */
 export const LANES = {
-  /** Heartbeats, claims, settlement and maintenance. */
-  worker: { connections: 5, deadlineMs: 10_000 },
+  /** It must never wait in line, or a busy process would be taken for dead. */
+  heartbeat: { connections: 1, deadlineMs: 10_000 },
+  /** Claims, settlement and maintenance. */
+  worker: { connections: 4, deadlineMs: 10_000 },
   /** The coalesced enqueue, which has one statement in flight. */
   enqueue: { connections: 1, deadlineMs: 30_000 },
   /** Whatever waits for a unique key. */

@@ -39,7 +39,7 @@ export async function registerProcess(
   { id, hostname, pid, declares, handles }: ProcessIdentity,
   vitals: Vitals<unknown>,
 ): Promise<void> {
-  await database.transaction('worker', async (session) => {
+  await database.transaction('heartbeat', async (session) => {
     // An earlier try may have committed without an answer.
     await session.execute(sql`DELETE FROM ${processes} WHERE id = ${id}`);
     await session.execute(
@@ -77,7 +77,7 @@ export async function beat(
   dueAts: readonly Sql[],
 ): Promise<Beat> {
   const rows = await database.query<{ kind: string; token: string; job_ids: string; amount: number | null }>(
-    'worker',
+    'heartbeat',
     sql`UPDATE ${processes} SET heartbeat_at = ${NOW}, expires_at = ${NOW} + ${Math.ceil(vitals.aliveThreshold)},
       listening = ${vitals.listening}, status = ${JSON.stringify(vitals.status)} WHERE id = ${id}`,
     join(

@@ -11,6 +11,8 @@ import {
   SolidQueueModule,
 } from 'nestjs-solid-queue';
 import { defer } from 'rxjs';
+import { LANES } from '../../lib/storage/dialect.js';
+import { Database } from '../../lib/storage/database.js';
 import { begin, bootHeld } from '../keys/support.js';
 import { bootApp } from '../support/app.js';
 import { createDatabase, gate, needs, sleep, until } from '../support/index.js';
@@ -198,4 +200,17 @@ needs('postgres').test('claims stay READ COMMITTED where the database defaults t
     CREATE TRIGGER note AFTER INSERT OR DELETE ON solid_queue.claims EXECUTE FUNCTION note()`);
   await reaches(queue.add('quick'), 'completed');
   expect(await database.query('SELECT DISTINCT level FROM levels')).toEqual([{ level: 'read committed' }]);
+});
+
+needs('postgres').test("the heartbeat goes on while the workers' connections are all taken", async () => {
+  const { app, solidQueue } = await bootHeld('postgres', { options: { heartbeatInterval: 50 } });
+  const released = gate();
+  const taken = Array.from({ length: LANES.worker.connections }, () =>
+    app.get(Database).session('worker', () => released.opened),
+  );
+  const beats = new Set();
+  await until(async () => beats.add((await solidQueue.stats()).processes[0].heartbeatAt.getTime()).size > 3).finally(
+    released.open,
+  );
+  expect(await Promise.all(taken)).toHaveLength(LANES.worker.connections);
 });
