@@ -4,37 +4,45 @@ import { raw, sql } from '../sql.js';
 import type { NewJob } from '../stored-job.js';
 import { POSTGRES_NOW } from './postgres-syntax.js';
 
-/** Each column arrives as one text with a line a job. JSON and names hold no line break, so nothing needs escaping. */
+const lines = (column: string): string => `unnest(string_to_array(${column}, chr(10), ''))`;
+
+const storeJobs = (s: string): string => `
+    INSERT INTO ${s}.jobs (id, enqueued_at, run_at, priority, size, queue, name, policy, data)
+    SELECT id, clock, coalesce(run_at::bigint, clock + delay::bigint, clock), coalesce(priority::int, 0),
+           coalesce(octet_length(data), 0), coalesce(queue, queues), coalesce(name, names), policy, coalesce(data, '')
+    FROM (
+      SELECT unnest(ids) AS id, ${lines('queues')} AS queue, ${lines('names')} AS name, ${lines('priorities')} AS priority,
+             ${lines('payloads')} AS data, ${lines('policies')} AS policy, ${lines('delays')} AS delay, ${lines('run_ats')} AS run_at
+    ) AS line
+    RETURNING id, run_at, priority, size, queue, name`;
+
+const makeReady = (s: string): string => `
+    INSERT INTO ${s}.ready (id, ready_at, priority, size, queue, name)
+    SELECT id, clock, priority, size, queue, name FROM stored WHERE run_at <= clock`;
+
+/**
+ * Each column arrives as one text with a line a job. JSON and names hold no line break, so nothing needs escaping.
+ * A column that no job sets is null, and a queue or name that all jobs share is given once.
+ */
 export function enqueueFunction(s: string): string {
   return `
 CREATE FUNCTION ${s}.enqueue(
-  queues text, names text, priorities text, payloads text, policies text, delays text, run_ats text, channel text, notice text
+  amount int, queues text, names text, priorities text, payloads text, policies text, delays text, run_ats text,
+  channel text, notice text
 ) RETURNS text LANGUAGE plpgsql SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
   clock bigint := ${POSTGRES_NOW};
-  ids text;
+  ids bigint[];
 BEGIN
-  WITH given AS MATERIALIZED (
-    SELECT nextval('${s}.ids') AS id, queue, name, coalesce(priority::int, 0) AS priority, coalesce(data, '') AS data, policy,
-           coalesce(run_at::bigint, clock + delay::bigint, clock) AS run_at
-    FROM unnest(
-      string_to_array(queues, chr(10)), string_to_array(names, chr(10)), string_to_array(priorities, chr(10), ''),
-      string_to_array(payloads, chr(10)), string_to_array(policies, chr(10), ''),
-      string_to_array(delays, chr(10), ''), string_to_array(run_ats, chr(10), '')
-    ) AS line (queue, name, priority, data, policy, delay, run_at)
-  ), stored AS (
-    INSERT INTO ${s}.jobs (id, enqueued_at, run_at, priority, size, queue, name, policy, data)
-    SELECT id, clock, run_at, priority, octet_length(data), queue, name, policy, data FROM given
-  ), due AS (
-    INSERT INTO ${s}.ready (id, ready_at, priority, size, queue, name)
-    SELECT id, clock, priority, octet_length(data), queue, name FROM given WHERE run_at <= clock
-  ), later AS (
-    INSERT INTO ${s}.scheduled (id, run_at, priority, size, queue, name)
-    SELECT id, run_at, priority, octet_length(data), queue, name FROM given WHERE run_at > clock
-  )
-  SELECT string_agg(id::text, ',') INTO ids FROM given;
+  FOR k IN 1 .. amount LOOP ids[k] := nextval('${s}.ids'); END LOOP;
+  IF delays IS NULL AND run_ats IS NULL THEN
+    WITH stored AS (${storeJobs(s)}) ${makeReady(s)};
+  ELSE
+    WITH stored AS (${storeJobs(s)}), due AS (${makeReady(s)})
+    INSERT INTO ${s}.scheduled (id, run_at, priority, size, queue, name) SELECT * FROM stored WHERE run_at > clock;
+  END IF;
   IF channel IS NOT NULL THEN PERFORM pg_notify(channel, notice); END IF;
-  RETURN ids;
+  RETURN array_to_string(ids, ',');
 END $$`;
 }
 
@@ -44,13 +52,14 @@ export async function enqueue(
   jobs: readonly NewJob[],
   notice: Notice | undefined,
 ): Promise<number[]> {
-  // A column that no job sets is left out, and `unnest` fills it with nulls.
-  const lines = (valueOf: (job: NewJob) => string | number | null): string | null =>
+  const column = (valueOf: (job: NewJob) => string | number | null): string | null =>
     jobs.some((job) => valueOf(job) !== null) ? jobs.map(valueOf).join('\n') : null;
+  const shared = (field: 'queue' | 'name'): string | null =>
+    jobs.every((job) => job[field] === jobs[0]![field]) ? jobs[0]![field] : column((job) => job[field]);
   const ids = await scalar<string>(
     session,
-    sql`${raw(`"${schema}".enqueue`)}(${lines((job) => job.queue)}, ${lines((job) => job.name)}, ${lines((job) => job.priority || null)},
-      ${lines((job) => job.data)}, ${lines((job) => job.policyText)}, ${lines((job) => job.delay || null)}, ${lines((job) => job.runAt)},
+    sql`${raw(`"${schema}".enqueue`)}(${jobs.length}, ${shared('queue')}, ${shared('name')}, ${column((job) => job.priority || null)},
+      ${column((job) => job.data)}, ${column((job) => job.policyText)}, ${column((job) => job.delay || null)}, ${column((job) => job.runAt)},
       ${notice?.channel ?? null}, ${notice?.payload ?? null})`,
   );
   return ids.split(',').map(Number);
