@@ -24,7 +24,7 @@ export function findJobs(reader: Reader, filter: JobFilter, page: PageRequest): 
   const { state } = filter;
   return state === undefined || state === 'running' || filter.batchId !== undefined
     ? findById(reader, filter, page)
-    : findInState(reader, state, filter, page);
+    : new StateListing(state, filter, page).read(reader);
 }
 
 export const newestJobId = sql`COALESCE((SELECT id FROM ${table('jobs')} ORDER BY id DESC LIMIT 1), 0)`;
@@ -55,63 +55,96 @@ async function findById(reader: Reader, filter: JobFilter, { limit, after, newes
   );
 }
 
-async function findInState(
-  reader: Reader,
-  state: Exclude<JobState, 'running'>,
-  filter: JobFilter,
-  { limit, after, newestId }: PageRequest,
-): Promise<Mark[]> {
-  const newestFirst = isFinished(state);
-  const home: Table = newestFirst ? 'finished' : state;
-  const column = newestFirst ? 'finished_at' : { ready: 'priority', scheduled: 'run_at', blocked: undefined }[state];
-  const sort = raw(column ? `t.${column}` : '0');
-  const [beyond, direction] = newestFirst ? [raw('<'), ' DESC'] : [raw('>'), ''];
-  const order = raw(`${column ? `t.${column}${direction}, ` : ''}t.id${direction}`);
-  const conditions = jobConditions(filter);
-  const matches = allOf(
-    newestFirst && sql`t.state = ${state}`,
-    newestId !== undefined && sql`t.id + 0 <= ${newestId}`,
-    conditions.length > 0 &&
-      sql`(SELECT 1 FROM ${table('jobs')} j WHERE j.id = t.id AND ${allOf(...conditions)}) IS NOT NULL`,
-  );
-  // Two plain ranges, since not every database seeks an index by a row comparison.
-  const ranges = after
-    ? [
-        allOf(column !== undefined && sql`${sort} = ${after.sort}`, sql`t.id ${beyond} ${after.id}`),
-        column && sql`${sort} ${beyond} ${after.sort}`,
-      ].filter((range) => typeof range === 'object')
-    : [allOf()];
-  const select = (name: Table, queue: string | undefined): Sql[] =>
-    ranges.map(
-      (range) => sql`SELECT * FROM (SELECT ${sort} AS sort, t.id FROM ${table(name)} t
-        WHERE ${allOf(queue !== undefined && sql`t.queue = ${queue}`, range, matches)} ORDER BY ${order} LIMIT ${limit}) page`,
-    );
+/** Pages through one state's table by its index, which starts with the queue, and merges the queues' pages. */
+class StateListing {
+  private readonly newestFirst: boolean;
+  private readonly home: Table;
+  /** What orders the jobs before their ids do. */
+  private readonly column: string | undefined;
 
-  // A page holds jobs of at most `limit` queues: those whose first matches come first.
-  const leadingQueues = async (): Promise<{ queue: string }[]> => {
-    const head = (value: Sql, range: Sql): Sql =>
-      sql`(SELECT ${value} FROM ${table(home)} t WHERE ${allOf(sql`t.queue = q.queue`, range, matches)}
-        ORDER BY ${raw(newestFirst ? 't.queue DESC, t.state DESC' : 't.queue')}, ${order} LIMIT 1)`;
-    const first = (value: Sql): Sql =>
-      sql`COALESCE(${join([...ranges.map((range) => head(value, range)), null], ', ')})`;
-    const heads = await reader.rows<Mark & { queue: string }>(
-      sql`SELECT queue, ${first(sort)} AS sort, ${first(sql`t.id`)} AS id FROM (${queuesIn(home)}) q`,
-    );
-    return firstPage(heads.filter(({ id }) => id !== null));
-  };
-  const firstPage = <Item extends Mark>(marks: Item[]): Item[] =>
-    marks.sort((a, b) => (a.sort - b.sort || a.id - b.id) * (newestFirst ? -1 : 1)).slice(0, limit);
-
-  let queues =
-    filter.queue === undefined ? await reader.rows<{ queue: string }>(queuesIn(home)) : [{ queue: filter.queue }];
-  if (queues.length > 2 * limit) queues = await leadingQueues();
-  const selects = [
-    ...(state === 'blocked' ? select('intake', filter.queue) : []),
-    ...queues.flatMap(({ queue }) => select(home, queue)),
-  ];
-  const marks = new Map<number, Mark>();
-  for (const chunk of chunksByWeight(selects, 100)) {
-    for (const mark of await reader.rows<Mark>(join(chunk, ' UNION ALL '))) marks.set(mark.id, mark);
+  constructor(
+    private readonly state: Exclude<JobState, 'running'>,
+    private readonly filter: JobFilter,
+    private readonly page: PageRequest,
+  ) {
+    this.newestFirst = isFinished(state);
+    this.home = isFinished(state) ? 'finished' : state;
+    this.column = isFinished(state)
+      ? 't.finished_at'
+      : { ready: 't.priority', scheduled: 't.run_at', blocked: undefined }[state];
   }
-  return firstPage([...marks.values()]);
+
+  async read(reader: Reader): Promise<Mark[]> {
+    const selects = (await this.queues(reader)).flatMap(({ queue }) => this.selects(this.home, queue));
+    if (this.state === 'blocked') selects.unshift(...this.selects('intake', this.filter.queue));
+    const marks = new Map<number, Mark>();
+    for (const chunk of chunksByWeight(selects, 100)) {
+      for (const mark of await reader.rows<Mark>(join(chunk, ' UNION ALL '))) marks.set(mark.id, mark);
+    }
+    return this.firstPage([...marks.values()]);
+  }
+
+  private async queues(reader: Reader): Promise<{ queue: string }[]> {
+    if (this.filter.queue !== undefined) return [{ queue: this.filter.queue }];
+    const all = await reader.rows<{ queue: string }>(queuesIn(this.home));
+    if (all.length <= 2 * this.page.limit) return all;
+    // A page holds jobs of at most `limit` queues: those whose first matches come first.
+    const heads = await reader.rows<Mark & { queue: string }>(
+      sql`SELECT queue, ${this.firstMatch(this.sort)} AS sort, ${this.firstMatch(sql`t.id`)} AS id FROM (${queuesIn(this.home)}) q`,
+    );
+    return this.firstPage(heads.filter(({ id }) => id !== null));
+  }
+
+  private selects(name: Table, queue: string | undefined): Sql[] {
+    return this.ranges().map(
+      (range) => sql`SELECT * FROM (SELECT ${this.sort} AS sort, t.id FROM ${table(name)} t
+        WHERE ${allOf(queue !== undefined && sql`t.queue = ${queue}`, range)} ORDER BY ${this.order} LIMIT ${this.page.limit}) page`,
+    );
+  }
+
+  /** A value of the first matching job of the queue `q`. */
+  private firstMatch(value: Sql): Sql {
+    const indexPrefix = raw(this.newestFirst ? 't.queue DESC, t.state DESC' : 't.queue');
+    const heads = this.ranges().map(
+      (range) =>
+        sql`(SELECT ${value} FROM ${table(this.home)} t WHERE t.queue = q.queue AND ${range} ORDER BY ${indexPrefix}, ${this.order} LIMIT 1)`,
+    );
+    return sql`COALESCE(${join([...heads, null], ', ')})`;
+  }
+
+  /** The matching jobs after the cursor, as plain ranges, since not every database seeks by a row comparison. */
+  private ranges(): Sql[] {
+    const { after, newestId } = this.page;
+    const conditions = jobConditions(this.filter);
+    const matches = allOf(
+      this.newestFirst && sql`t.state = ${this.state}`,
+      // The sum keeps the planner from taking this for a range to scan.
+      newestId !== undefined && sql`t.id + 0 <= ${newestId}`,
+      conditions.length > 0 &&
+        sql`(SELECT 1 FROM ${table('jobs')} j WHERE j.id = t.id AND ${allOf(...conditions)}) IS NOT NULL`,
+    );
+    if (!after) return [matches];
+    const beyond = raw(this.newestFirst ? '<' : '>');
+    const laterId = allOf(sql`t.id ${beyond} ${after.id}`, matches);
+    if (!this.column) return [laterId];
+    return [
+      allOf(sql`${this.sort} = ${after.sort}`, laterId),
+      allOf(sql`${this.sort} ${beyond} ${after.sort}`, matches),
+    ];
+  }
+
+  private get sort(): Sql {
+    return raw(this.column ?? '0');
+  }
+
+  private get order(): Sql {
+    const direction = this.newestFirst ? ' DESC' : '';
+    return raw(`${this.column ? `${this.column}${direction}, ` : ''}t.id${direction}`);
+  }
+
+  private firstPage<Item extends Mark>(marks: Item[]): Item[] {
+    return marks
+      .sort((a, b) => (a.sort - b.sort || a.id - b.id) * (this.newestFirst ? -1 : 1))
+      .slice(0, this.page.limit);
+  }
 }
