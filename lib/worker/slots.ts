@@ -32,6 +32,7 @@ export class Slots implements RunObserver {
   /** Handler time is not all: in a process that is short of CPU, a job also waits for its turn of the event loop. */
   private prefetchCeiling = MAX_PREFETCH;
   private readonly startBell = new Bell();
+  private yieldAt = 0;
   private closed = false;
 
   constructor(
@@ -59,6 +60,8 @@ export class Slots implements RunObserver {
   /** `giveBacksBefore` is from when the claim began. One that a give-back overlapped holds later jobs, and goes back too. */
   offer(runs: readonly Run[], giveBacksBefore: number): void {
     if (runs.length === 0) return;
+    // The claim's answer came on a turn of its own.
+    this.yieldAt = performance.now() + YIELD_EVERY_MS;
     this.prefetchCeiling = Math.min(Math.ceil(this.prefetchCeiling * 1.1) + 1, MAX_PREFETCH);
     this.waiting = [...this.waiting.slice(this.next), ...runs];
     this.next = 0;
@@ -69,7 +72,6 @@ export class Slots implements RunObserver {
 
   /** Starts jobs until closed. They all start from this loop, so none inherits another's async context. */
   async startJobs(): Promise<void> {
-    let yieldAt = 0;
     while (!this.closed) {
       const now = performance.now();
       const run = this.waiting[this.next];
@@ -80,11 +82,12 @@ export class Slots implements RunObserver {
         this.giveBack();
       } else if (!run || this.running >= this.concurrency) {
         await this.startBell.wait(patienceMs);
-      } else if (now >= yieldAt) {
+      } else if (now >= this.yieldAt) {
         // Handlers that never wait would otherwise starve timers, sockets and the heartbeat.
         await nextTurn();
-        yieldAt = performance.now() + YIELD_EVERY_MS;
-        if (this.waiting[this.next] === run) this.start(run, yieldAt - YIELD_EVERY_MS);
+        const resumedAt = performance.now();
+        this.yieldAt = resumedAt + YIELD_EVERY_MS;
+        if (this.waiting[this.next] === run) this.start(run, resumedAt);
       } else {
         this.start(run, now);
       }
