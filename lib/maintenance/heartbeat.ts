@@ -14,7 +14,7 @@ export interface Beating {
   /** Called each time the process has been registered, and so may claim. */
   registered(): void;
   /** Called before each beat; the function that it returns gets that beat's answer. */
-  audit(): (beat: Beat) => Promise<void>;
+  audit(): (beat: Beat) => void;
 }
 
 /** Says that this process is alive, and wakes the chores that are due. It is an idle process's only upkeep. */
@@ -115,7 +115,7 @@ export class Heartbeat {
       );
     }
     this.chores.forEach((chore, index) => chore.wake(answer.dueIn[index]));
-    await finishAudit(answer);
+    finishAudit(answer);
   }
 
   /** A longer gap between two beats means that this process, or the database, was away. */

@@ -3,6 +3,7 @@ import type { FollowUp } from '../queue/follow-up.js';
 import type { Database } from '../storage/database.js';
 import type { Beat } from '../storage/process-store.js';
 import { freeLingeringSlot } from '../storage/slot-store.js';
+import { describeError, log } from '../support/log.js';
 import type { Holdings } from './holdings.js';
 import type { JobRunner } from './job-runner.js';
 
@@ -11,6 +12,8 @@ export const CLAIMS_TOPIC = ':claims';
 
 /** Brings what this process believes it holds in line with what a heartbeat found in the database. */
 export class ClaimAudit {
+  private releasing?: Promise<void>;
+
   constructor(
     private readonly database: Database,
     private readonly holdings: Holdings,
@@ -20,12 +23,12 @@ export class ClaimAudit {
   ) {}
 
   /** Call before the beat: a job claimed later is rightly missing from its answer. */
-  begin(): (beat: Beat) => Promise<void> {
+  begin(): (beat: Beat) => void {
     const before = [...this.holdings.runs].map((run) => ({ run, token: run.token }));
     const known = new Set(before.map(({ run, token }) => `${token} ${run.claimed.id}`));
     const inFlight = new Set(this.holdings.tokensInFlight);
 
-    return async ({ claims, lingering }) => {
+    return ({ claims, lingering }) => {
       const stored = new Set(claims.flatMap(({ token, ids }) => ids.map((id) => `${token} ${id}`)));
       for (const { run, token } of before) {
         // `job.complete` takes a job out of its claim too, and settling it finds out how that ended.
@@ -37,14 +40,25 @@ export class ClaimAudit {
         held
           .filter(({ token }) => !inFlight.has(token) && !this.holdings.tokensInFlight.has(token))
           .map(({ token, ids }) => ({ token, ids: ids.filter((id) => !known.has(`${token} ${id}`)) }));
-      const [strayClaims, straySlots] = [unknown(claims), unknown(lingering)];
-      await this.recovery.releaseUnknown(strayClaims);
-      for (const { token, ids } of straySlots) {
-        for (const id of ids) {
-          const effects = await freeLingeringSlot(this.database, token, id);
-          if (effects) this.followUp.after(effects);
-        }
-      }
+      // In the background: it may wait for a key, and the next beat must not wait with it.
+      this.releasing ??= this.release(unknown(claims), unknown(lingering))
+        .catch((error: unknown) =>
+          log.warn(
+            'database.failed',
+            `Putting back stray jobs failed, and is left to the next heartbeat: ${describeError(error)}`,
+          ),
+        )
+        .finally(() => (this.releasing = undefined));
     };
+  }
+
+  private async release(claims: Beat['claims'], slots: Beat['lingering']): Promise<void> {
+    await this.recovery.releaseUnknown(claims);
+    for (const { token, ids } of slots) {
+      for (const id of ids) {
+        const effects = await freeLingeringSlot(this.database, token, id);
+        if (effects) this.followUp.after(effects);
+      }
+    }
   }
 }

@@ -214,3 +214,22 @@ needs('postgres').test("the heartbeat goes on while the workers' connections are
   );
   expect(await Promise.all(taken)).toHaveLength(LANES.worker.connections);
 });
+
+needs('postgres').test('the heartbeat goes on while putting back a stray claim waits for a key', async () => {
+  const { queue, solidQueue, dataSource, database, reaches, runs } = await bootHeld('postgres', {
+    options: { heartbeatInterval: 50 },
+  });
+  await queue.pause();
+  await reaches(queue.add('job', 'a', { concurrencyLimit: { key: 'k' } }), 'ready');
+  const { manager, commit } = await begin(dataSource);
+  await manager.query('SELECT FROM solid_queue.stripes FOR UPDATE');
+  await database.query(`WITH taken AS (DELETE FROM solid_queue.ready RETURNING id)
+    INSERT INTO solid_queue.claims SELECT p.id || '.stray', p.id, 'q', 0, 1, taken.id FROM solid_queue.processes p, taken`);
+  const beats = new Set();
+  await until(async () => beats.add((await solidQueue.stats()).processes[0].heartbeatAt.getTime()).size > 4, {
+    timeout: 8000,
+  });
+  await commit();
+  await queue.resume();
+  expect((await runs('a')).attempt).toBe(1);
+});
