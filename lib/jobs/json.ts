@@ -60,13 +60,17 @@ class FidelityCheck {
   }
 
   private visitInstance(value: object): Refusal | undefined {
+    if (Object.getPrototypeOf(value) === Object.prototype && !('toJSON' in value)) return this.visitMembers(value);
     // The tag, unlike `instanceof`, also recognises values from another realm, as under Jest.
     const tag = Object.prototype.toString.call(value);
     if (tag === '[object Date]' && Number.isNaN(Number(value))) return new Refusal('an invalid Date');
     if (ArrayBuffer.isView(value)) return new Refusal(`binary data (${value.constructor.name})`);
     const { toJSON } = value as { toJSON?: unknown };
     if (typeof toJSON === 'function') return this.visit(toJSON.call(value));
-    if (tag !== '[object Object]') return new Refusal(`a ${tag.slice(8, -1)}`);
+    return tag === '[object Object]' ? this.visitMembers(value) : new Refusal(`a ${tag.slice(8, -1)}`);
+  }
+
+  private visitMembers(value: object): Refusal | undefined {
     for (const key of Object.keys(value)) {
       const member = (value as Record<string, unknown>)[key];
       // An undefined property reads the same once it is left out.

@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Bell } from './bell.js';
 import { chunksByWeight } from './collections.js';
 
@@ -49,8 +48,8 @@ export class Coalescer<Item, Result> {
     for (;;) {
       await this.bell.wait();
       while (this.unanswered > 0) {
-        // Lets the callers that the last group just answered join this one.
-        await nextTurn();
+        // A tick comes after every pending promise, so the callers that the last group just answered join this one.
+        await new Promise((resolve) => process.nextTick(resolve));
         for (const group of this.takeGroups()) {
           await this.run(group).catch((error: unknown) => group.forEach((call) => call.reject(error)));
           this.unanswered -= group.length;

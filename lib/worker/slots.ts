@@ -6,13 +6,13 @@ import type { Handler, Run } from './run.js';
 
 /** Beyond its free slots a worker holds about this much work, so that a slot never waits for a claim. */
 const PREFETCH_MS = 25;
-const MAX_PREFETCH = 2000;
+const MAX_PREFETCH = 3000;
 /** A job that has not started by then goes back. This bounds how long a priority, a pause or an idle worker waits. */
 const GIVE_BACK_AFTER_MS = 100;
 const YIELD_EVERY_MS = 5;
 /** Claiming stops while this much is prefetched, or this much waits to be settled. */
 export const MAX_WAITING_BYTES = 8_000_000;
-const MAX_UNSETTLED = 5000;
+const MAX_UNSETTLED = 6000;
 
 /** Starts a worker's claimed jobs as its slots come free, and says how many more it can use. */
 export class Slots implements RunObserver {
@@ -60,8 +60,8 @@ export class Slots implements RunObserver {
   /** `giveBacksBefore` is from when the claim began. One that a give-back overlapped holds later jobs, and goes back too. */
   offer(runs: readonly Run[], giveBacksBefore: number): void {
     if (runs.length === 0) return;
-    // The claim's answer came on a turn of its own.
-    this.yieldAt = performance.now() + YIELD_EVERY_MS;
+    // A few jobs start at once. Before many do, the next claim gets its turn, so that the database works meanwhile.
+    this.yieldAt = runs.length > this.concurrency ? 0 : performance.now() + YIELD_EVERY_MS;
     this.prefetchCeiling = Math.min(Math.ceil(this.prefetchCeiling * 1.1) + 1, MAX_PREFETCH);
     this.waiting = [...this.waiting.slice(this.next), ...runs];
     this.next = 0;

@@ -18,8 +18,9 @@ BEGIN
     SELECT queue, job_ids INTO claim FROM ${s}.claims WHERE token = given.token FOR UPDATE;
     ids := string_to_array(given.job_ids, ',')::bigint[];
     held := string_to_array(claim.job_ids, ',')::bigint[];
-    remaining := ARRAY(SELECT unnest(held) EXCEPT SELECT unnest(ids));
-    lost := '{}';
+    remaining := '{}';
+    IF held IS DISTINCT FROM ids THEN remaining := ARRAY(SELECT unnest(held) EXCEPT SELECT unnest(ids)); END IF;
+    lost := NULL;
     IF coalesce(cardinality(held), 0) - cardinality(remaining) < cardinality(ids) THEN
       lost := ARRAY(SELECT unnest(ids) EXCEPT SELECT unnest(held));
       RETURN QUERY SELECT given.token, unnest(lost);
@@ -34,10 +35,11 @@ BEGIN
     IF keep_history THEN
       INSERT INTO ${s}.finished (id, finished_at, queue, state, result)
       SELECT done.id, clock, claim.queue, 'completed', done.result
-      FROM unnest(ids, string_to_array(given.results, chr(10), '')) AS done (id, result) WHERE done.id <> ALL (lost);
+      FROM (SELECT unnest(ids), unnest(string_to_array(given.results, chr(10), ''))) AS done (id, result)
+      WHERE lost IS NULL OR done.id <> ALL (lost);
     ELSE
-      DELETE FROM ${s}.jobs WHERE id = ANY (ids) AND id <> ALL (lost);
-      DELETE FROM ${s}.details WHERE id = ANY (ids) AND id <> ALL (lost);
+      DELETE FROM ${s}.jobs WHERE id = ANY (ids) AND (lost IS NULL OR id <> ALL (lost));
+      DELETE FROM ${s}.details WHERE id = ANY (ids) AND (lost IS NULL OR id <> ALL (lost));
     END IF;
   END LOOP;
 END $$`;

@@ -9,6 +9,9 @@ const NAME = 'text COLLATE "C" NOT NULL';
 const CHURNING =
   'WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false)';
 
+/** For an index that ends in the id: looking for equal keys before each page split is wasted there. */
+const DISTINCT_KEYS = 'WITH (deduplicate_items = off)';
+
 export function postgresMigrations(schema: string): string[][] {
   return [firstMigration(schema)];
 }
@@ -42,14 +45,14 @@ function firstMigration(schema: string): string[] {
     `CREATE TABLE ${s}.ready (
       id bigint NOT NULL, ready_at bigint NOT NULL, priority int NOT NULL, size int NOT NULL, queue ${NAME}, name ${NAME},
       PRIMARY KEY (queue, priority, id)) ${CHURNING}`,
-    `CREATE INDEX ready_by_name ON ${s}.ready (queue, name, priority, id)`,
+    `CREATE INDEX ready_by_name ON ${s}.ready (queue, name, priority, id) ${DISTINCT_KEYS}`,
     `CREATE TABLE ${s}.claims (
       token ${NAME} PRIMARY KEY, process_id ${NAME}, queue ${NAME}, claimed_at bigint NOT NULL,
       size int NOT NULL, job_ids text NOT NULL) ${CHURNING}`,
     `ALTER TABLE ${s}.claims ALTER job_ids SET STORAGE EXTERNAL`,
     `CREATE TABLE ${s}.finished (
       id bigint PRIMARY KEY, finished_at bigint NOT NULL, queue ${NAME}, state ${NAME}, error text, result text)`,
-    `CREATE INDEX finished_by_time ON ${s}.finished (queue, state, finished_at, id)`,
+    `CREATE INDEX finished_by_time ON ${s}.finished (queue, state, finished_at, id) ${DISTINCT_KEYS}`,
 
     `CREATE TABLE ${s}.limits (
       key_hash ${NAME} PRIMARY KEY, max_slots int NOT NULL, newest_id bigint NOT NULL, last_place bigint NOT NULL) ${CHURNING}`,
