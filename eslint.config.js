@@ -25,7 +25,10 @@ const layerRules = layers.slice(1).map((folders, index) => ({
       {
         patterns: [
           {
-            regex: `^(\\.\\./)+(${layers.slice(0, index + 1).flat().join('|')})/`,
+            regex: `^(\\.\\./)+(${layers
+              .slice(0, index + 1)
+              .flat()
+              .join('|')})/`,
             message: 'Imports point down the layers listed in eslint.config.js.',
             // The options name the types of the things that they configure.
             allowTypeImports: folders.includes('config'),

@@ -7,6 +7,6 @@ if (!process.env.DATABASE_URL) {
 }
 
 // The same module as the web process, with no HTTP server.
-const app = await NestFactory.createApplicationContext(AppModule);
+const app = await NestFactory.createApplicationContext(AppModule, { logger: ['log', 'warn', 'error', 'fatal'] });
 app.enableShutdownHooks();
 console.log('Working. Start the web process with SOLID_QUEUE_WORKERS=false, and its jobs will run here.');

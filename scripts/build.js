@@ -10,7 +10,7 @@ function compile(...options) {
   if (spawnSync(process.execPath, [tsc, ...options], { stdio: 'inherit' }).status !== 0) process.exit(1);
 }
 
-rmSync('dist', { recursive: true, force: true });
+for (const format of ['esm', 'cjs']) rmSync(`dist/${format}`, { recursive: true, force: true });
 compile();
 compile('--module', 'commonjs', '--moduleResolution', 'bundler', '--outDir', 'dist/cjs', '--noCheck');
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

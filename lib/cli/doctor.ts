@@ -43,7 +43,11 @@ async function examine(connection: Connection, thresholds: Thresholds): Promise<
   } catch (error) {
     return [
       connected,
-      failure('schema', error, "If the app does run, check that --url, --schema and this role's rights match its own."),
+      failure(
+        'schema',
+        error,
+        "Run `npx solid-queue migrate` if the tables are missing or old. If the app does run, check that --url, --schema and this role's rights match its own.",
+      ),
     ];
   }
 }

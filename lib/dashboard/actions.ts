@@ -1,6 +1,7 @@
 import { NotFoundException } from '@nestjs/common';
 import { z } from 'zod';
 import type { SolidQueue } from '../solid-queue.service.js';
+import { JOB_STATES } from '../jobs/job-record.js';
 import { endpoint, filterSchema } from './inputs.js';
 
 const operation = z.enum(['retry', 'runNow', 'cancel', 'remove']);
@@ -16,9 +17,12 @@ export function createActions(solidQueue: SolidQueue) {
       count: Number(await solidQueue[operation](id)),
     })),
 
-    jobs: endpoint({ operation, filter: filterSchema.required({ state: true }) }, async ({ operation, filter }) => ({
-      count: await solidQueue[IN_BULK[operation]](filter),
-    })),
+    jobs: endpoint(
+      { operation, filter: filterSchema.extend({ state: z.enum(JOB_STATES) }) },
+      async ({ operation, filter }) => ({
+        count: await solidQueue[IN_BULK[operation]](filter),
+      }),
+    ),
 
     queue: endpoint({ name: z.string(), paused: z.boolean() }, async ({ name, paused }) => {
       await solidQueue.queue(name)[paused ? 'pause' : 'resume']();

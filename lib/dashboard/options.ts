@@ -27,15 +27,16 @@ export interface SolidQueueDashboardOptions {
 
 const PATH_RULE = "a path such as 'admin/jobs', made of letters, digits and . _ ~ -";
 const isFunction = (value: unknown): boolean => typeof value === 'function';
+// Early releases of Nest 11 pass over a guard with no `canActivate`, which would leave the dashboard open.
 const isGuard = (value: unknown): boolean =>
-  isFunction(value) || isFunction((value as CanActivate | null)?.canActivate);
+  isFunction(Object(typeof value === 'function' ? value.prototype : value).canActivate);
 
 const schema = z.strictObject({
   path: z
     .string(PATH_RULE)
     .regex(/^\/?[\w.~-]+(\/[\w.~-]+)*\/?$/, PATH_RULE)
     .optional(),
-  guards: z.array(z.custom(isGuard, 'a guard class or instance')).optional(),
+  guards: z.array(z.custom(isGuard, 'a guard class or instance, with a canActivate method')).optional(),
   basicAuth: z.unknown().optional(),
   readOnly: z.boolean().optional(),
   redact: z

@@ -1,7 +1,9 @@
 import { type Duration, parseDuration } from '../jobs/duration.js';
+import { JobSnoozedError } from '../jobs/errors.js';
 import type { Metadata } from '../jobs/job-options.js';
 import { Job } from '../jobs/job.js';
 import { decodeJson, encodeJson, type Jsonified } from '../jobs/json.js';
+import { InvalidOptionsError } from '../jobs/validation.js';
 
 export type TestJobOptions = Partial<Omit<Job, 'data' | 'updateProgress' | 'snooze' | 'complete'>>;
 
@@ -30,16 +32,20 @@ export class TestJob<T = unknown> extends Job<T> {
     super();
     this.data = decodeJson(encodeJson(data, 'data', Infinity)) as Jsonified<T>;
     this.maxAttempts = options.attempt ?? 1;
-    Object.assign(this, options);
+    for (const [key, value] of Object.entries(options)) {
+      if (!Object.hasOwn(this, key)) throw new InvalidOptionsError(`createTestJob has no option "${key}".`);
+      if (value !== undefined) Object.assign(this, { [key]: value });
+    }
   }
 
   async updateProgress(value: unknown): Promise<void> {
+    encodeJson(value, 'progress', Infinity);
     this.progress.push(value);
   }
 
   snooze(duration: Duration): never {
     this.snoozedFor = parseDuration(duration);
-    throw new Error(`Job ${this.id} is snoozed for ${this.snoozedFor} ms.`);
+    throw new JobSnoozedError(this.id);
   }
 
   async complete({ result }: Parameters<Job['complete']>[0]): Promise<void> {

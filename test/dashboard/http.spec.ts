@@ -12,6 +12,7 @@ describe('registering the dashboard', () => {
   test.each([
     [undefined, /needs `guards` or `basicAuth/],
     [{ path: 'jobs', guards: [] }, /needs `guards` or `basicAuth/],
+    [{ guards: [class Middleware {}] }, /guards\[0\].*canActivate/],
     [{ guards: [undefined] }, /guards\[0\].*a guard class or instance/],
     [{ basicAuth: { username: 'ops', password: undefined } }, /basicAuth.password is missing/],
     [{ basicAuth: { username: 'ops', password: '' } }, /basicAuth.password is missing/],

@@ -214,7 +214,8 @@ describe('createTestJob', () => {
     const job = createTestJob({});
     await job.updateProgress(50);
     await job.complete({ manager: undefined as never, result: 'ok' });
-    expect(() => job.snooze('5s')).toThrow('snoozed');
+    expect(() => job.snooze('5s')).toThrow(expect.objectContaining({ name: 'JobSnoozedError' }));
+    expect(() => createTestJob({}, { atempt: 2 } as never)).toThrow('atempt');
     expect(job).toMatchObject({ progress: [50], completion: { result: 'ok' }, snoozedFor: 5000 });
   });
 });
