@@ -64,14 +64,14 @@ export class JobWrites implements JobControl {
   ) {}
 
   chargeRate(run: Run): void {
-    this.track(run, this.charges.submit(run));
+    void this.track(run, this.charges.submit(run));
   }
 
   async updateProgress(run: Run, value: unknown): Promise<void> {
     const text = encodeJson(value, 'progress', MAX_PROGRESS_BYTES);
     if (run.concluded || run.completion) return;
     const stored = this.progress.submit([run.claimed.id, text]);
-    this.track(run, stored);
+    void this.track(run, stored);
     this.services.events.publish('progress', { job: run.job!, progress: value });
     // With one writer, a handler that waited inside its own transaction would wait for itself.
     if (!this.services.database.current!.dialect.singleWriter) await stored;
