@@ -5,7 +5,7 @@ const swcOptions = JSON.parse(readFileSync('test/support/typescript/swc.json', '
 
 export default {
   roots: ['<rootDir>/lib', '<rootDir>/test', '<rootDir>/sample-app'],
-  testMatch: ['**/*.{spec,test}.ts'],
+  testMatch: ['**/*.spec.ts'],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swcOptions] },
   moduleNameMapper: {

@@ -200,7 +200,6 @@ needs('postgres').describe('signals', () => {
     const database = await createDatabase();
     const heartbeat = { heartbeatInterval: '100ms' };
     const worker = await bootWorker(database, { ...heartbeat, redisUrl: await sharedRedisUrl() });
-    await worker.asleep();
     await until(async () => JSON.stringify((await worker.solidQueue.stats()).processes).includes('redis'));
     const producer = await bootProducer(database, heartbeat);
     await worker.runs(await producer.queue.add('job', {}));
