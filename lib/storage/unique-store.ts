@@ -144,7 +144,7 @@ export async function clearForStart(session: Session, jobs: readonly KeyedJob[])
   const lingering = await session.rows<{ key_hash: string }>(
     sql`SELECT key_hash FROM ${table('slots')} WHERE key_hash ${among(hashesOf(jobs))}`,
   );
-  const stillRunning = new Set(lingering.map(({ key_hash }) => key_hash));
+  const stillRunning = new Set<string | undefined>(lingering.map(({ key_hash }) => key_hash));
 
   const clearances = jobs.map(({ id, policy }): Clearance => {
     const busy = held.get(id) === 'busy';
@@ -152,7 +152,7 @@ export async function clearForStart(session: Session, jobs: readonly KeyedJob[])
     const debounceMs = row ? Math.max(0, debouncedUntil(id)! - row.clock) : 0;
     return {
       busy,
-      waitMs: busy || stillRunning.has(policy.unique!.hash) ? BUSY_KEY_WAIT_MS : debounceMs,
+      waitMs: busy || stillRunning.has(policy.unique?.hash) ? BUSY_KEY_WAIT_MS : debounceMs,
       data: row?.data,
     };
   });

@@ -24,7 +24,7 @@ export class ClaimAudit {
 
   /** Call before the beat: a job claimed later is rightly missing from its answer. */
   begin(): (beat: Beat) => void {
-    const before = [...this.holdings.runs].map((run) => ({ run, token: run.token }));
+    const before = this.holdings.runs.map((run) => ({ run, token: run.token }));
     const known = new Set(before.map(({ run, token }) => `${token} ${run.claimed.id}`));
     const inFlight = new Set(this.holdings.tokensInFlight);
 

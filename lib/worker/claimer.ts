@@ -61,7 +61,7 @@ export class Claimer {
       const now = performance.now();
       results.forEach(({ jobs, dueIn, now: clock }, index) => {
         const runs = jobs.map((job) => new Run(job, now, Math.max(0, clock - job.readyAt)));
-        for (const run of runs) holdings.runs.add(run);
+        for (const run of runs) holdings.add(run);
         calls[index]!.resolve({ runs, dueIn, durationMs: now - startedAt });
       });
       if (results.some(({ intake }) => intake)) this.followUp.after(Object.assign(new Effects(), { intake: true }));

@@ -103,7 +103,7 @@ export class JobRunner {
 
   /** Resolves when every handler has returned and every outcome is recorded. */
   async idle(): Promise<void> {
-    while (this.services.holdings.runs.size > 0) await this.emptied.wait();
+    while (this.services.holdings.runs.length > 0) await this.emptied.wait();
   }
 
   private begin(run: Run, startedAt: number): RunningJob {
@@ -191,9 +191,9 @@ export class JobRunner {
   }
 
   private forget(run: Run): void {
-    const { runs } = this.services.holdings;
-    runs.delete(run);
+    const { holdings } = this.services;
+    holdings.remove(run);
     this.gate.leave(run);
-    if (runs.size === 0) this.emptied.ring();
+    if (holdings.runs.length === 0) this.emptied.ring();
   }
 }

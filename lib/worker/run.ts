@@ -22,6 +22,8 @@ export class Run {
   snoozedFor: number | undefined = undefined;
   /** Whether the database may keep a slot for it beyond its outcome. */
   lingers = false;
+  /** Its index among the process's holdings. */
+  place = -1;
   private controller: AbortController | undefined = undefined;
 
   /** `waitedMs` is how long it was ready before the claim. */

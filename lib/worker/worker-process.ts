@@ -119,7 +119,7 @@ export class WorkerProcess {
       this.workersByQueue.get(topic)?.forEach(({ worker }) => worker.wake());
       this.choresByTopic.get(topic)?.wake();
     }
-    if (!topics || (topics.includes(CLAIMS_TOPIC) && this.holdings.runs.size > 0)) this.heartbeat.beatNow();
+    if (!topics || (topics.includes(CLAIMS_TOPIC) && this.holdings.runs.length > 0)) this.heartbeat.beatNow();
   }
 
   /** Lets running jobs finish until the shutdown timeout, then aborts them and puts them back. */
@@ -150,12 +150,12 @@ export class WorkerProcess {
     const before = claimed();
     await prepare();
     await Promise.all(this.workers.map((worker) => worker.pollNow()));
-    return claimed() > before || this.holdings.runs.size > 0;
+    return claimed() > before || this.holdings.runs.length > 0;
   }
 
   stats(): WorkerStats[] {
     const overdue = groupBy(
-      [...this.holdings.runs].filter((run) => run.overruled),
+      this.holdings.runs.filter((run) => run.overruled),
       (run) => run.claimed.queue,
     );
     return this.workers.map((worker) => ({
@@ -176,14 +176,14 @@ export class WorkerProcess {
   }
 
   private interruptAll(): void {
-    const running = [...this.holdings.runs].filter((run) => !run.concluded);
+    const running = this.holdings.runs.filter((run) => !run.concluded);
     if (running.length > 0)
       log.warn('shutdown.timeout', `${running.length} jobs outlasted shutdownTimeout, and are aborted and put back.`);
     for (const run of running) this.runner.interrupt(run, new Error('The process is shutting down.'), putBack());
   }
 
   private async signOff(drained: Promise<unknown>, choresStopped: Promise<unknown>): Promise<void> {
-    await Promise.all([...this.holdings.runs].map((run) => run.concluded));
+    await Promise.all(this.holdings.runs.map((run) => run.concluded));
     // A handler that heeds its signal frees its keys now; one that does not, once this process is gone.
     await finishesWithin(drained, SIGN_OFF_MS / 3);
     await Promise.all([choresStopped, this.heartbeat.stop(), this.throughput.flush()]);

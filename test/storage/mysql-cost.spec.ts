@@ -25,10 +25,13 @@ needs('mysql').describe('G1: beside a backlog in every state, MySQL reads few ro
     while (await takeIn(store.database));
   });
 
-  /** Work done in turn reuses one connection, so that session's counters see all of it. */
+  /** Work done in turn reuses one connection of its lane, so those sessions' counters see all of it. */
   async function rowsRead() {
-    const counters = await reader().rows<{ Value: string }>(sql`SHOW SESSION STATUS LIKE 'Handler\\_read%'`);
-    return counters.reduce((sum, { Value }) => sum + Number(Value), 0);
+    const status = sql`SHOW SESSION STATUS LIKE 'Handler\\_read%'`;
+    const counters = await Promise.all(
+      (['worker', 'heartbeat'] as const).map((lane) => store.database.query<{ Value: string }>(lane, status)),
+    );
+    return counters.flat().reduce((sum, { Value }) => sum + Number(Value), 0);
   }
 
   const vitals = { aliveThreshold: 600_000, listening: null, status: {} };
