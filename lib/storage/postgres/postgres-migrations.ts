@@ -28,6 +28,8 @@ function firstMigration(schema: string): string[] {
     `CREATE TABLE ${s}.jobs (
       id bigint PRIMARY KEY, enqueued_at bigint NOT NULL, run_at bigint NOT NULL, batch_id bigint,
       priority int NOT NULL, size int NOT NULL, queue ${NAME}, name ${NAME}, key_tags text, policy text, data text NOT NULL)`,
+    // Several times faster than the default on large payloads, where the server has it.
+    `DO $$ BEGIN EXECUTE 'ALTER TABLE ${s}.jobs ALTER data SET COMPRESSION lz4'; EXCEPTION WHEN feature_not_supported OR syntax_error THEN END $$`,
     `CREATE INDEX jobs_by_batch ON ${s}.jobs (batch_id, id) WHERE batch_id IS NOT NULL`,
     `CREATE TABLE ${s}.details (
       id bigint PRIMARY KEY, run_at bigint, attempts int NOT NULL DEFAULT 0, crashes int NOT NULL DEFAULT 0,
