@@ -1,13 +1,13 @@
-// Times each dashboard page beside a million finished and a million ready jobs:
-// `node launch.ts dashboard [postgres] [mariadb] [sqlite] [--queues 1,1000] [--quiet-file PATH]`.
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
+// Times each dashboard page, and the doctor's checks, beside a million finished and a million ready jobs:
+// `node launch.ts dashboard [postgres] [mariadb] [sqlite] [--queues 1,1000]`.
 import { parseArgs } from 'node:util';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
 import { DataSource, type DataSourceOptions } from 'typeorm';
+import { Diagnostics } from '../lib/admin/diagnostics.js';
 import { SolidQueueDashboardModule } from '../lib/dashboard/index.js';
-import { Process, Processor, SolidQueue, SolidQueueModule } from '../lib/index.js';
+import { Process, Processor, SolidQueue, SolidQueueModule, WakeUpSelector } from '../lib/index.js';
+import { Database } from '../lib/storage/database.js';
 import type { Target } from './contenders/driver.js';
 import { JOBS, seed } from './dashboard-seed.js';
 import { median, now, range } from './support/numbers.js';
@@ -19,16 +19,8 @@ const { values, positionals } = parseArgs({
   allowPositionals: true,
   options: {
     queues: { type: 'string', default: '1,1000' },
-    // Exists only while pages are timed, for other work on the machine to wait on.
-    'quiet-file': { type: 'string' },
   },
 });
-
-const quietFile = values['quiet-file'];
-
-async function othersFinish(): Promise<void> {
-  while (quietFile && existsSync(quietFile)) await sleep(1000);
-}
 
 const PAGES: Record<string, [view: string, input: object]> = {
   overview: ['overview', {}],
@@ -52,18 +44,24 @@ class OneName {
   run(): void {}
 }
 
+async function medianTime(work: () => Promise<unknown>): Promise<number> {
+  const samples: number[] = [];
+  while (samples.length < REPEATS) {
+    const startedAt = now();
+    await work();
+    samples.push(now() - startedAt);
+  }
+  return Math.round(median(samples));
+}
+
 async function timePages(url: string): Promise<Record<string, number>> {
   const times: Record<string, number> = {};
   for (const [page, [view, input]] of Object.entries(PAGES)) {
-    const samples: number[] = [];
-    while (samples.length < REPEATS) {
-      const startedAt = now();
+    times[page] = await medianTime(async () => {
       const response = await fetch(`${url}/solid-queue?${new URLSearchParams({ view, input: JSON.stringify(input) })}`);
       const body = await response.text();
       if (!response.ok) throw new Error(`The page "${page}" answered ${response.status}: ${body}`);
-      samples.push(now() - startedAt);
-    }
-    times[page] = Math.round(median(samples));
+    });
   }
   return times;
 }
@@ -87,14 +85,13 @@ async function measure({ kind, url }: Target, queues: number): Promise<Record<st
     const solidQueue = app.get(SolidQueue);
     await solidQueue.stop();
     await solidQueue.queue('queue-0').pause();
-    await othersFinish();
     await seed(dataSource, queues);
     for (const index of range(200))
       await solidQueue.upsertRecurring(`task-${index}`, { schedule: '0 0 1 1 *', queue: 'queue-0', name: 'job-0' });
     await solidQueue.start();
-    await othersFinish();
-    if (quietFile) writeFileSync(quietFile, '');
-    return await timePages(await app.getUrl()).finally(() => quietFile && rmSync(quietFile, { force: true }));
+    const thresholds = { maxLatency: 60_000, maxTransactionAge: 60_000 };
+    const doctor = new Diagnostics(app.get(Database), app.get(WakeUpSelector), solidQueue.insights, thresholds);
+    return { ...(await timePages(await app.getUrl())), doctor: await medianTime(() => doctor.run()) };
   } finally {
     await app.close();
     await dataSource.destroy();

@@ -2,9 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { BARE_APP, US } from '../contenders/contenders.js';
 import type { Features } from '../contenders/driver.js';
 import type { TricklePlan, Usage } from '../process/workload.js';
-import type { Scenario } from '../support/bench.js';
+import type { Bench, Scenario } from '../support/bench.js';
 import { drain, verify, waits } from '../support/measure.js';
 import { now, percentile } from '../support/numbers.js';
+import type { Trial } from '../support/trial.js';
 
 const MB = 1024 * 1024;
 /** Long enough for adaptive polling to reach its longest interval. */
@@ -110,38 +111,44 @@ export const polling: Scenario = {
     }),
 };
 
+async function measureMemory(bench: Bench, trial: Trial, flags: string[]): Promise<void> {
+  const target = await trial.database(US);
+  const bare = await trial.open(BARE_APP, target, {}, flags);
+  const producer = await trial.open(US, target, {});
+  const worker = await trial.open(US, target, { concurrency: 24 }, flags);
+  const { jobs } = await producer.call('enqueue', { jobs: bench.scaled(1_000_000), callers: 2 });
+  const [baseline, atRest] = [await bare.call('usage'), await worker.call('usage')];
+
+  const samples = [atRest];
+  let draining = true;
+  async function sample(): Promise<void> {
+    while (draining) samples.push(await sleep(100).then(() => worker.call('usage')));
+  }
+  await Promise.all([drain([worker], jobs, Infinity).finally(() => (draining = false)), sample()]);
+  await verify(producer, [worker]);
+
+  const peakUntil = (share: number): Usage =>
+    samples.filter(({ ran }) => ran <= jobs * share).reduce((a, b) => (b.rssBytes > a.rssBytes ? b : a));
+  const rows: [string, Usage][] = [
+    [BARE_APP.label, baseline],
+    ['Worker, before it starts', atRest],
+    ['Worker, peak over the first half', peakUntil(0.5)],
+    ['Worker, peak over all', peakUntil(1)],
+  ];
+  for (const [label, { rssBytes, youngBytes }] of rows) {
+    const row = [label, ...flags].join(', ');
+    bench.record(row, { title: 'Resident memory', unit: 'MB' }, rssBytes / MB);
+    bench.record(row, { title: 'Above the bare app', unit: 'MB' }, (rssBytes - baseline.rssBytes) / MB);
+    bench.record(row, { title: "V8's young generation", unit: 'MB' }, youngBytes / MB);
+  }
+}
+
 export const memory: Scenario = {
   name: 'memory',
   description: 'The resident memory of a worker process that drains a million no-op jobs at concurrency 24.',
-  run: (bench) =>
-    bench.trial('memory', async (trial) => {
-      const target = await trial.database(US);
-      const bare = await trial.open(BARE_APP, target, {});
-      const producer = await trial.open(US, target, {});
-      const worker = await trial.open(US, target, { concurrency: 24 });
-      const { jobs } = await producer.call('enqueue', { jobs: bench.scaled(1_000_000), callers: 2 });
-      const [baseline, atRest] = [await bare.call('usage'), await worker.call('usage')];
-
-      const samples = [atRest];
-      let draining = true;
-      async function sample(): Promise<void> {
-        while (draining) samples.push(await sleep(100).then(() => worker.call('usage')));
-      }
-      await Promise.all([drain([worker], jobs, Infinity).finally(() => (draining = false)), sample()]);
-      await verify(producer, [worker]);
-
-      const peakUntil = (share: number): Usage =>
-        samples.filter(({ ran }) => ran <= jobs * share).reduce((a, b) => (b.rssBytes > a.rssBytes ? b : a));
-      const rows: [string, Usage][] = [
-        [BARE_APP.label, baseline],
-        ['Worker, before it starts', atRest],
-        ['Worker, peak over the first half', peakUntil(0.5)],
-        ['Worker, peak over all', peakUntil(1)],
-      ];
-      for (const [row, { rssBytes, youngBytes }] of rows) {
-        bench.record(row, { title: 'Resident memory', unit: 'MB' }, rssBytes / MB);
-        bench.record(row, { title: 'Above the bare app', unit: 'MB' }, (rssBytes - baseline.rssBytes) / MB);
-        bench.record(row, { title: "V8's young generation", unit: 'MB' }, youngBytes / MB);
-      }
-    }),
+  async run(bench) {
+    // V8 grows its young generation to the limit in any busy process, so a second run holds that limit down.
+    for (const flags of [[], ['--max-semi-space-size=8']])
+      await bench.trial('memory', (trial) => measureMemory(bench, trial, flags));
+  },
 };

@@ -31,16 +31,16 @@ export class Trial {
   }
 
   /** A new process with the contender open in it. */
-  async open(contender: Contender, target: Target, setup: Setup): Promise<Child> {
-    const child = this.spawn(contender);
+  async open(contender: Contender, target: Target, setup: Setup, nodeFlags?: string[]): Promise<Child> {
+    const child = this.spawn(contender, nodeFlags);
     await child.call('open', target, setup);
     return child;
   }
 
-  spawn({ id, driver, peer }: Contender): Child {
+  spawn({ id, driver, peer }: Contender, nodeFlags?: string[]): Child {
     const directory = this.profileDirectory;
     if (peer || !directory) {
-      const child = new Child(driver);
+      const child = new Child(driver, nodeFlags);
       this.defer(() => child.kill());
       return child;
     }
