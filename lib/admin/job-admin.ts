@@ -42,7 +42,7 @@ const ACTIONS = {
   runNow: { outcome: { type: 'postponed', delay: 0, started: false }, usual: ['scheduled'], also: [] },
 } as const satisfies Record<string, { outcome: Outcome; usual: readonly JobState[]; also: readonly JobState[] }>;
 
-export type Action = keyof typeof ACTIONS;
+type Action = keyof typeof ACTIONS;
 
 const BATCH = 1000;
 const LOCK_PATIENCE_MS = 30_000;

@@ -18,7 +18,7 @@ export interface AdaptivePollingOptions {
   windowSize?: number;
 }
 
-export interface PollingOptions {
+interface PollingOptions {
   /** The base interval. Default: `'100ms'`. With adaptation off, an idle worker queries this often. */
   pollingInterval?: Duration;
   /** Default: on, except under `NODE_ENV=test`. Off, polling neither backs off when idle nor speeds up. */

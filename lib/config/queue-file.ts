@@ -5,7 +5,7 @@ import { pollingConflict, resolvePolling } from './polling-settings.js';
 import { numeric, toBoolean, toNumber } from './text-values.js';
 import { isMapping, withoutBlanks, YamlFile } from './yaml-file.js';
 
-export interface QueueFile {
+interface QueueFile {
   workers: CheckedWorker[] | 'default' | false;
   /** What was ignored or assumed, for the log. */
   notices: string[];

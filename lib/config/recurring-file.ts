@@ -4,7 +4,7 @@ import { checkSchedule, type DeclaredTask, taskFields } from './recurring-task.j
 import { numeric } from './text-values.js';
 import { isMapping, withoutBlanks, YamlFile } from './yaml-file.js';
 
-export interface RecurringFile {
+interface RecurringFile {
   tasks: Record<string, DeclaredTask>;
   /** What was assumed, for the log. */
   notices: string[];

@@ -1,7 +1,7 @@
 import { unitLength } from '../jobs/duration.js';
 
 /** Cron expressions with seconds, any of which may fire; or a number of milliseconds that cron cannot keep evenly. */
-export type PhraseMeaning = string[] | number;
+type PhraseMeaning = string[] | number;
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;

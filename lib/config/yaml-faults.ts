@@ -3,7 +3,7 @@ import { type Alias, type Document, isAlias, isMap, isScalar, type Node, type Sc
 export const MAX_BYTES = 2 * 1024 * 1024;
 const MAX_ALIASES = 1000;
 
-export interface YamlFault {
+interface YamlFault {
   offset: number;
   message: string;
 }

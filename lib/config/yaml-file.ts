@@ -8,7 +8,7 @@ import { invalid, type InvalidOptionsError } from '../jobs/validation.js';
 import { groupBy } from '../support/collections.js';
 import { findYamlFaults, MAX_BYTES } from './yaml-faults.js';
 
-export type Mapping = Record<string, unknown>;
+type Mapping = Record<string, unknown>;
 
 export function isMapping(value: unknown): value is Mapping {
   return typeof value === 'object' && value !== null && !Array.isArray(value);

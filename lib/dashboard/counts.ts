@@ -10,7 +10,7 @@ export interface Count {
 
 export type Counts = Record<JobState, Count>;
 
-export interface Census {
+interface Census {
   queues: QueueStats[];
   processes: ProcessStats[];
   /** Where each count stops. */

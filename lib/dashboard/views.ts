@@ -15,7 +15,7 @@ const MAX_UNHANDLED = 100;
 const text = z.string().optional();
 const offset = z.int().min(0).default(0);
 
-export type JobSummary = Omit<JobRecord, RedactContext['field'] | 'error' | 'errors'> & { error: string | null };
+type JobSummary = Omit<JobRecord, RedactContext['field'] | 'error' | 'errors'> & { error: string | null };
 
 /** Names what it keeps, so that no field added to a job later gets past `redact`. */
 function summarize(job: JobRecord): JobSummary {

@@ -3,7 +3,7 @@ import type { Backoff } from './backoff.js';
 import type { CheckedJobOptions, Metadata } from './job-options.js';
 
 /** A key as it is stored: `hash` identifies it with its scope, and the rest is for people to read. */
-export interface ScopedKey {
+interface ScopedKey {
   hash: string;
   key: string;
   group?: string;

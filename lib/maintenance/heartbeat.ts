@@ -8,7 +8,7 @@ import { Outage } from '../support/outage.js';
 import type { Chore } from './chore.js';
 
 /** The process that a heartbeat speaks for. */
-export interface Beating {
+interface Beating {
   identity: ProcessIdentity;
   vitals(): Vitals<unknown>;
   /** Called each time the process has been registered, and so may claim. */

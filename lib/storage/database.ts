@@ -8,12 +8,12 @@ import { ensureSchema, installationOf } from './schema.js';
 import { type Reader, Session } from './session.js';
 import type { Sql } from './sql.js';
 
-export interface DatabaseSettings {
+interface DatabaseSettings {
   schema: string;
   migrate: boolean;
 }
 
-export interface OpenDatabase {
+interface OpenDatabase {
   dataSource: DataSource;
   dialect: Dialect;
   /** Sixteen hex characters that no other installation has. */

@@ -12,17 +12,17 @@ const [ready, scheduled, finished, throughput] = [
   table('throughput'),
 ];
 
-export interface NameInQueue {
+interface NameInQueue {
   queue: string;
   name: string;
 }
 
-export interface NameCount extends NameInQueue {
+interface NameCount extends NameInQueue {
   amount: number;
 }
 
 /** The queues to look at: every one, or `only` one, but none of `except`. */
-export interface Scope {
+interface Scope {
   only?: string;
   except: readonly string[];
 }
@@ -97,7 +97,7 @@ export async function readFailingQueues(reader: Reader): Promise<string[]> {
     .map(({ queue }) => queue);
 }
 
-export interface FailureRow {
+interface FailureRow {
   queue: string;
   error: string | null;
   amount: number;

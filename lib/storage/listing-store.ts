@@ -12,7 +12,7 @@ export interface Mark {
   id: number;
 }
 
-export interface PageRequest {
+interface PageRequest {
   limit: number;
   after?: Mark;
   /** Leaves out jobs added later than this one, so that paging ends however fast they come. */

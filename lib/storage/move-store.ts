@@ -13,7 +13,7 @@ import { chargeRates, heldSlotsOf } from './slot-store.js';
 import { allOf, among, FOR_UPDATE, SKIP_LOCKED, type Sql, sql, type Table, table } from './sql.js';
 import { endDebounce, freeUniqueKeys, lockHeldKeys, offerUniqueKeys, waitForUniqueKeys } from './unique-store.js';
 
-export interface Moved {
+interface Moved {
   /** The moves that did not happen. */
   refused: Map<Move, Refusal>;
   effects: Effects;

@@ -28,7 +28,7 @@ export interface Candidate extends Position {
 }
 
 /** A wish for a prospect's next `limit` jobs. */
-export interface Read {
+interface Read {
   prospect: Prospect;
   limit: number;
 }

@@ -9,7 +9,7 @@ const COMPATIBLE_FROM = [1];
 
 export const SCHEMA_VERSION = COMPATIBLE_FROM.length;
 
-export interface InstalledSchema {
+interface InstalledSchema {
   version: number;
   compatible_from: number;
   installation: string;

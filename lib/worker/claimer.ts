@@ -6,13 +6,13 @@ import { Coalescer, type Pending } from '../support/coalescer.js';
 import type { Holdings } from './holdings.js';
 import { Run } from './run.js';
 
-export interface Wish {
+interface Wish {
   limit: number;
   maxBytes: number;
   sources: Omit<ClaimSource, 'token'>[];
 }
 
-export interface Claimed {
+interface Claimed {
   runs: Run[];
   /** Milliseconds until the next scheduled job is due. */
   dueIn: number | null;

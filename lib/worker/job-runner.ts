@@ -25,7 +25,7 @@ export interface RunObserver {
   settled(run: Run): void;
 }
 
-export interface RunnerServices {
+interface RunnerServices {
   database: Database;
   followUp: FollowUp;
   events: SolidQueueEvents;

@@ -13,7 +13,7 @@ import { Outage } from '../support/outage.js';
  * `unsure`: the claim no longer holds the job, perhaps because an earlier try committed without an answer.
  * `abandoned`: the process stopped before the database answered, and recovery will run the job again.
  */
-export type Settlement = 'settled' | 'lost' | 'unsure' | 'abandoned';
+type Settlement = 'settled' | 'lost' | 'unsure' | 'abandoned';
 
 type Call = Pending<Move, Settlement>;
 

@@ -35,7 +35,7 @@ export interface WorkerStats {
   polling: PollingFigures;
 }
 
-export interface WorkerServices {
+interface WorkerServices {
   claimer: Claimer;
   runner: JobRunner;
   events: SolidQueueEvents;

@@ -7,7 +7,7 @@ import { sqliteSyntax } from './sqlite-syntax.js';
 const MAX_PREPARED_CHARACTERS = 1_000_000;
 const syntax = sqliteSyntax();
 
-export interface Rendered {
+interface Rendered {
   text: string;
   values: unknown[];
 }
