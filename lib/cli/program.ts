@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { z } from 'zod';
 import { readDuration } from '../jobs/duration.js';
@@ -39,7 +40,9 @@ function reporting<Options>(
 }
 
 export function createProgram(): Command {
+  const { version } = createRequire(import.meta.url)('nestjs-solid-queue/package.json') as { version: string };
   const program = new Command('solid-queue')
+    .version(version)
     .description('Runs and looks after a nestjs-solid-queue installation.')
     .addOption(new Option('--url <url>', 'a postgres:, mysql:, mariadb: or sqlite: URL').env('DATABASE_URL'))
     .option('--schema <name>', "the queue's PostgreSQL schema (default: SOLID_QUEUE_SCHEMA, or solid_queue)")

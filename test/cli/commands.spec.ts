@@ -1,4 +1,4 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { Processor } from 'nestjs-solid-queue';
@@ -13,6 +13,11 @@ class FailingProcessor {
     throw new Error('down');
   }
 }
+
+test("--version gives the package's", async () => {
+  const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+  expect(await cli(['--version'])).toMatchObject({ code: 0, stdout: `${version}\n` });
+});
 
 describeEachDatabase('solid-queue', (kind) => {
   needs(kind).test('migrate --print changes nothing, and gives SQL that an app can boot on', async () => {

@@ -12,8 +12,9 @@ export async function transpile(file) {
 
 /** Mirrors the project's TypeScript as JavaScript in `target`, where it can import itself by the package's name. */
 export async function transpileProject(target) {
-  const exports = { '.': './lib/index.js', './*': './lib/*/index.js' };
-  await write(join(target, 'package.json'), JSON.stringify({ name: 'nestjs-solid-queue', type: 'module', exports }));
+  const { name, version, type } = JSON.parse(await readFile(join(root, 'package.json'), 'utf8'));
+  const exports = { '.': './lib/index.js', './package.json': './package.json', './*': './lib/*/index.js' };
+  await write(join(target, 'package.json'), JSON.stringify({ name, version, type, exports }));
   await symlink(join(root, 'node_modules'), join(target, 'node_modules'));
 
   for (const folder of ['lib', 'test', 'sample-app']) {
