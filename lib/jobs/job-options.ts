@@ -104,6 +104,10 @@ export const jobOptionsSchema = z
         onFailure: z.enum(['hold', 'continue']).optional(),
       })
       .refine(({ ordered, max = 1 }) => !ordered || max === 1, { path: ['max'], error: '1, which `ordered` needs' })
+      .refine(({ ordered, onFailure }) => ordered || onFailure !== 'hold', {
+        path: ['ordered'],
+        error: "true, since only an ordered job can hold its key with `onFailure: 'hold'`",
+      })
       .optional(),
     rateLimit: z.strictObject({ ...keyFields, max: slotCount, per: positiveDuration }).optional(),
   })

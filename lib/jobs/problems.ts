@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 
 /** One thing wrong with a value, in words that need only its path in front. */
 export interface Problem {
@@ -106,6 +106,7 @@ function sayAccepted(issue: z.core.$ZodRawIssue): string | undefined {
   const counted = (origin: string): string => ({ string: ' character(s)', array: ' item(s)' })[origin] ?? '';
   switch (issue.code) {
     case 'invalid_type':
+      if (issue.inst instanceof z.ZodObject) return `an object: { ${Object.keys(issue.inst.shape).join(', ')} }`;
       return TYPE_NAMES[issue.expected] ?? `a ${issue.expected}`;
     case 'invalid_value':
       return issue.values.map((value) => showValue(value, [])).join(' or ');

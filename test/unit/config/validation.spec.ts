@@ -18,6 +18,16 @@ test('a value that fits no form lists every form', () => {
   expect(refused({ backoff: true })).toMatch(/backoff: got true; expected a number of milliseconds.*; or an object/);
 });
 
+test('a flag in place of an object gets the keys of that object', () => {
+  expect(refused({ unique: true })).toContain('unique: got true; expected an object: { key, group, while, debounce }');
+});
+
+test('holding a key on failure is refused for a job that is not ordered', () => {
+  expect(refused({ concurrencyLimit: { key: 'a', onFailure: 'hold' } })).toContain(
+    'ordered: got nothing; expected true',
+  );
+});
+
 test('an unknown key gets the nearest name, or all of them', () => {
   expect(refused({ atempts: 3 })).toContain("atempts: unknown option; did you mean 'attempts'?");
   expect(refused({ rate_limit: {} })).toContain("did you mean 'rateLimit'?");
