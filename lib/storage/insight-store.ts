@@ -1,6 +1,6 @@
 import { chunksByWeight } from '../support/collections.js';
 import { type Reader, scalar } from './session.js';
-import { allOf, among, join, NOW, queuesIn, skipScanOfQueues, type Sql, sql, table } from './sql.js';
+import { allOf, among, join, NOW, queuesIn, type Sql, sql, table } from './sql.js';
 import type { Tally } from './throughput-store.js';
 
 // Each read here has a bound on the rows that it visits, so none slows down as jobs pile up.
@@ -46,8 +46,7 @@ export function readReadyNames(reader: Reader, scope: Scope, limit: number): Pro
       SELECT q.queue, ${nextName(sql`r.name > q.name`)} FROM names q WHERE q.name IS NOT NULL
     ) SELECT queue, name FROM names WHERE name IS NOT NULL`;
   const grouping = sql`SELECT queue, name FROM (SELECT queue, name FROM ${ready} GROUP BY queue, name) q WHERE ${within(scope)}`;
-  // A database that hops between queues by itself does so between names too.
-  return reader.rows(sql`${(syntax) => (syntax.queuesIn === skipScanOfQueues ? hopping : grouping)} LIMIT ${limit}`);
+  return reader.rows(sql`${(syntax) => (syntax.groupsByHopping ? grouping : hopping)} LIMIT ${limit}`);
 }
 
 /** Counts the ready jobs of each name. A count that would pass `cap` is given as `cap + 1`. */

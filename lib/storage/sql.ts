@@ -43,8 +43,8 @@ export interface Syntax {
   readonly databaseName: Sql;
   /** Follows a column: it is one of `values`, which may be none. */
   among(values: readonly (string | number)[]): Sql;
-  /** Selects the distinct `queue`s of a table whose index starts with that column, without reading every row. */
-  queuesIn(table: Table): Sql;
+  /** Whether GROUP BY hops through an index, rather than reading every row of each group. */
+  readonly groupsByHopping: boolean;
   /** Selects a row if the table exists. */
   tableExists(table: Table): Sql;
   insert(table: Table, rows: Rows, onConflict?: OnConflict): Sql[];
@@ -84,7 +84,6 @@ export function join(parts: readonly Part[], separator: string): Sql {
 
 export const table = (name: Table): Sql => sql`${(syntax) => raw(syntax.table(name))}`;
 export const among = (values: readonly (string | number)[]): Sql => sql`${(syntax) => syntax.among(values)}`;
-export const queuesIn = (name: Table): Sql => sql`${(syntax) => syntax.queuesIn(name)}`;
 export const COMMIT = raw('COMMIT');
 export const NOW = sql`${(syntax) => raw(syntax.now)}`;
 export const FOR_UPDATE = sql`${(syntax) => raw(syntax.forUpdate)}`;
@@ -103,12 +102,15 @@ export function onConflictClause(onConflict: OnConflict | undefined): Sql {
   return raw(`ON CONFLICT (${onConflict.key.join(', ')}) DO ${assignments ? `UPDATE SET ${assignments}` : 'NOTHING'}`);
 }
 
-/** `queuesIn` for databases that need a recursive query to hop through an index. */
-export function skipScanOfQueues(name: Table): Sql {
-  return sql`WITH RECURSIVE hops (queue) AS (
-      SELECT (SELECT queue FROM ${table(name)} ORDER BY queue LIMIT 1)
+/** Selects, in no order, the distinct `queue`s of a table whose index starts with that column, at one lookup each. */
+export function queuesIn(name: Table): Sql {
+  const grouping = sql`SELECT queue FROM ${table(name)} GROUP BY queue`;
+  // Backwards, because deleted rows lie at the start of each queue.
+  const hopping = sql`WITH RECURSIVE hops (queue) AS (
+      SELECT (SELECT queue FROM ${table(name)} ORDER BY queue DESC LIMIT 1)
       UNION ALL
-      SELECT (SELECT t.queue FROM ${table(name)} t WHERE t.queue > hops.queue ORDER BY t.queue LIMIT 1)
+      SELECT (SELECT t.queue FROM ${table(name)} t WHERE t.queue < hops.queue ORDER BY t.queue DESC LIMIT 1)
       FROM hops WHERE hops.queue IS NOT NULL
     ) SELECT queue FROM hops WHERE queue IS NOT NULL`;
+  return sql`${(syntax) => (syntax.groupsByHopping ? grouping : hopping)}`;
 }

@@ -89,8 +89,10 @@ describeEachDatabase('a stored job', (kind) => {
   test('is pruned once it is old history, and not before', async () => {
     await store.add(job(), job());
     await store.settle((await store.claim(1)).jobs);
-    expect(await pruneFinished(store.database, 'mail', 'completed', 60_000)).toBe(0);
-    expect(await pruneFinished(store.database, 'mail', 'completed', 0)).toBe(1);
+    const prune = (from, until) => pruneFinished(store.database, 'mail', { state: 'completed', from, until });
+    expect(await prune(0, Date.now() - 60_000)).toEqual([]);
+    expect(await prune(Date.now() + 1000, Date.now() + 60_000)).toEqual([]);
+    expect(await prune(0, Date.now() + 1000)).toHaveLength(1);
     expect(await store.counts()).toMatchObject({ ready: 1, completed: 0 });
   });
 
@@ -99,7 +101,7 @@ describeEachDatabase('a stored job', (kind) => {
     const { jobs } = await store.claim(3);
     await store.settle([jobs[0]]);
     const vitals = { aliveThreshold: 1000, listening: null, status: {} };
-    const dueAts = [oldestFinishedAt('completed'), intakeDueAt, recoveryDueAt(store.processId)];
+    const dueAts = [oldestFinishedAt('completed', 0), intakeDueAt, recoveryDueAt(store.processId)];
 
     expect(await beat(store.database, store.processId, vitals, dueAts)).toEqual({
       registered: true,

@@ -3,7 +3,7 @@ import { batchesDueAt } from '../../lib/storage/batch-store.js';
 import { findJobs } from '../../lib/storage/listing-store.js';
 import { beat, recoveryDueAt } from '../../lib/storage/process-store.js';
 import { countJobs, readLatencies } from '../../lib/storage/queue-store.js';
-import { oldestFinishedAt, queuesWithExpired } from '../../lib/storage/retention-store.js';
+import { oldestFinishedAt, queuesWithHistory } from '../../lib/storage/retention-store.js';
 import { intakeDueAt, rateWindowDueAt, takeIn } from '../../lib/storage/slot-store.js';
 import { sql } from '../../lib/storage/sql.js';
 import { createDatabase, needs } from '../support/index.js';
@@ -35,7 +35,7 @@ needs('mysql').describe('G1: beside a backlog in every state, MySQL reads few ro
   }
 
   const vitals = { aliveThreshold: 600_000, listening: null, status: {} };
-  const dueAts = [oldestFinishedAt('completed'), intakeDueAt, rateWindowDueAt, batchesDueAt, recoveryDueAt('')];
+  const dueAts = [oldestFinishedAt('completed', 0), intakeDueAt, rateWindowDueAt, batchesDueAt, recoveryDueAt('')];
   test.each(
     Object.entries({
       'an empty poll': () => store.claim(5, [{ queue: 'empty' }, { names: ['other'] }]),
@@ -46,7 +46,8 @@ needs('mysql').describe('G1: beside a backlog in every state, MySQL reads few ro
       'a claim that resumes': () => store.claim(5, [{ names: ['send'], after: { priority: 0, id: BACKLOG * 2.5 } }]),
       'settling a job with a key': async () => store.settle((await store.claim(1, [{ queue: 'keyed' }])).jobs),
       'a heartbeat': () => beat(store.database, store.processId, vitals, dueAts),
-      'a look for old history': () => queuesWithExpired(reader(), 'completed', 60_000),
+      'a look for old history': () =>
+        queuesWithHistory(reader(), { state: 'completed', from: 0, until: Date.now() - 60_000 }),
       latencies: () => readLatencies(reader()),
       'capped counts': () => countJobs(reader(), { cap: 10 }),
       'a page of ready jobs': () => findJobs(reader(), { state: 'ready' }, { limit: 5 }),

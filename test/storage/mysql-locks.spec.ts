@@ -38,7 +38,8 @@ needs('mysql').describe('locks on MySQL', () => {
       expect(await store.settle(retried)).toEqual([]);
       left -= retried.length;
     }
-    expect(await pruneFinished(store.database, 'mail', 'completed', 0)).toBe(count * 3);
+    const everything = { state: 'completed', from: 0, until: Date.now() + 1000 } as const;
+    expect(await pruneFinished(store.database, 'mail', everything)).toHaveLength(count * 3);
   }
 
   test("K1: an open transaction's jobs hold up no enqueuer or worker, however small the tables", async () => {

@@ -24,7 +24,7 @@ export function mysqlSyntax(maxPacketBytes: () => number = () => Infinity): Synt
     skipLocked: 'FOR UPDATE SKIP LOCKED',
     databaseName: sql`DATABASE()`,
     among: (values) => raw(`IN ${listOf(values.length > 0 ? values : [null])}`),
-    queuesIn: (name) => sql`SELECT queue FROM ${table(name)} GROUP BY queue`,
+    groupsByHopping: true,
     tableExists: (name) =>
       sql`SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = 'solid_queue_${raw(name)}'`,
     insert: (name, rows, onConflict) => {

@@ -1,15 +1,4 @@
-import {
-  join,
-  onConflictClause,
-  raw,
-  type Rows,
-  skipScanOfQueues,
-  type Sql,
-  sql,
-  type SqlValue,
-  type Syntax,
-  table,
-} from '../sql.js';
+import { join, onConflictClause, raw, type Rows, type Sql, sql, type SqlValue, type Syntax, table } from '../sql.js';
 
 export const POSTGRES_NOW = 'floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint';
 
@@ -31,7 +20,7 @@ export function postgresSyntax(schema: string): Syntax {
     skipLocked: 'FOR UPDATE SKIP LOCKED',
     databaseName: sql`current_database()`,
     among: (values) => sql`= ANY(${arrayLiteral(values)})`,
-    queuesIn: skipScanOfQueues,
+    groupsByHopping: false,
     tableExists: (name) => sql`SELECT 1 FROM pg_catalog.pg_tables WHERE schemaname = ${schema} AND tablename = ${name}`,
     insert: (name, rows, onConflict) => [
       sql`INSERT INTO ${table(name)} ${selectOf(rows)} ${onConflictClause(onConflict)}`,

@@ -1,4 +1,4 @@
-import { onConflictClause, raw, skipScanOfQueues, sql, type Syntax, table } from '../sql.js';
+import { onConflictClause, raw, sql, type Syntax, table } from '../sql.js';
 
 /** Lists and rows are bound as one JSON value, so a statement's text, and its prepared form, is the same at any size. */
 export function sqliteSyntax(): Syntax {
@@ -10,7 +10,7 @@ export function sqliteSyntax(): Syntax {
     skipLocked: '',
     databaseName: sql`(SELECT file FROM pragma_database_list WHERE name = 'main')`,
     among: (values) => sql`IN (SELECT value FROM json_each(${JSON.stringify(values)}))`,
-    queuesIn: skipScanOfQueues,
+    groupsByHopping: false,
     tableExists: (name) => sql`SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = ${`solid_queue_${name}`}`,
     insert: (name, rows, onConflict) => {
       const columns = Object.keys(rows[0]!);
