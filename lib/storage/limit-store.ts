@@ -14,7 +14,8 @@ export const STRIPES = 256;
 const ORDERED_TIER = -(2 ** 32);
 /** Puts an ordered job that comes back before all that have yet to run, and keeps such jobs in id order. */
 const REJOINING = -(2 ** 52);
-const MAX_ADMITTED_PER_KEY = 1000;
+/** The most jobs or slots that one transaction takes in or frees, and so the most that it has to admit for a key. */
+export const KEYED_BATCH = 4000;
 
 const [limits, slots, blocked] = [table('limits'), table('slots'), table('blocked')];
 
@@ -121,7 +122,7 @@ export async function admit(session: Session, hashes: readonly string[], effects
 }
 
 async function nextInLine(session: Session, keys: KeyStatus[]): Promise<{ id: number; key_hash: string }[]> {
-  const free = (key: KeyStatus): number => Math.min(key.max_slots - key.held, MAX_ADMITTED_PER_KEY);
+  const free = (key: KeyStatus): number => Math.min(key.max_slots - key.held, KEYED_BATCH);
   const next = [keys.filter((key) => free(key) === 1).map(({ head, key_hash }) => ({ id: head!, key_hash }))];
   for (const chunk of chunksByWeight(
     keys.filter((key) => free(key) > 1),

@@ -1,7 +1,7 @@
 import { firstLimit } from '../jobs/job-policy.js';
 import { distinctBy } from '../support/collections.js';
 import type { Database } from './database.js';
-import { admit, joinLines, lockKeys, readWaitingJobs } from './limit-store.js';
+import { admit, joinLines, KEYED_BATCH, lockKeys, readWaitingJobs } from './limit-store.js';
 import { Effects } from './placement.js';
 import { isOrphanedSlot } from './process-store.js';
 import type { Session } from './session.js';
@@ -9,7 +9,6 @@ import { allOf, among, NOW, type Sql, sql, table } from './sql.js';
 import type { StoredJob } from './stored-job.js';
 
 const [intake, slots] = [table('intake'), table('slots')];
-const BATCH = 1000;
 
 export const intakeDueAt = sql`(SELECT 0 FROM ${intake} ORDER BY id LIMIT 1)`;
 export const rateWindowDueAt = sql`(SELECT expires_at FROM ${slots} WHERE expires_at IS NOT NULL ORDER BY expires_at LIMIT 1)`;
@@ -21,7 +20,7 @@ export async function takeIn(
 ): Promise<{ effects: Effects; more: boolean } | undefined> {
   const seen = await database.query<{ id: number; key_hash: string }>(
     'worker',
-    sql`SELECT id, key_hash FROM ${intake} WHERE ${allOf(only && sql`key_hash ${among(only)}`)} ORDER BY id LIMIT ${BATCH}`,
+    sql`SELECT id, key_hash FROM ${intake} WHERE ${allOf(only && sql`key_hash ${among(only)}`)} ORDER BY id LIMIT ${KEYED_BATCH}`,
   );
   if (seen.length === 0) return undefined;
   const hashes = distinctBy(seen, (row) => row.key_hash);
@@ -30,7 +29,7 @@ export async function takeIn(
     await lockKeys(session, hashes);
     // Read again under the lock, or two processes could put one key's jobs in line out of order.
     const rows = await session.rows<(typeof seen)[number]>(
-      sql`SELECT id, key_hash FROM ${intake} WHERE id <= ${seen.at(-1)!.id} AND key_hash ${among(hashes)} ORDER BY id LIMIT ${BATCH}`,
+      sql`SELECT id, key_hash FROM ${intake} WHERE id <= ${seen.at(-1)!.id} AND key_hash ${among(hashes)} ORDER BY id LIMIT ${KEYED_BATCH}`,
     );
     const ids = rows.map(({ id }) => id);
     const jobs = await readWaitingJobs(session, ids);
@@ -42,7 +41,7 @@ export async function takeIn(
     });
     await joinLines(session, arrivals);
     await admit(session, hashes, effects);
-    return { effects, more: seen.length === BATCH || rows.length === BATCH || effects.intake };
+    return { effects, more: seen.length === KEYED_BATCH || rows.length === KEYED_BATCH || effects.intake };
   });
 }
 
@@ -75,7 +74,7 @@ export async function chargeRates(
 async function freeSlots(database: Database, which: Sql): Promise<Effects | undefined> {
   const rows = await database.query<{ id: number; key_hash: string }>(
     'worker',
-    sql`SELECT id, key_hash FROM ${slots} WHERE ${which} LIMIT ${BATCH}`,
+    sql`SELECT id, key_hash FROM ${slots} WHERE ${which} LIMIT ${KEYED_BATCH}`,
   );
   if (rows.length === 0) return undefined;
   const hashes = distinctBy(rows, (row) => row.key_hash);

@@ -1,5 +1,6 @@
 import { beforeEach, expect, test } from '@jest/globals';
 import { locateJobs } from '../../lib/storage/job-store.js';
+import { KEYED_BATCH } from '../../lib/storage/limit-store.js';
 import { findJobs } from '../../lib/storage/listing-store.js';
 import type { Outcome } from '../../lib/storage/move.js';
 import { beat, recoveryDueAt } from '../../lib/storage/process-store.js';
@@ -84,6 +85,13 @@ describeEachDatabase('a stored job', (kind) => {
     const ids = await store.add(keyed('a'), keyed('A'), keyed('a '), keyed('a'));
     expect(new Set(ids).size).toBe(3);
     expect(await store.add(keyed('a'))).toEqual([ids[0]]);
+  });
+
+  test('is admitted with all that fit under its key, even if they are more than a batch', async () => {
+    const count = KEYED_BATCH + 1;
+    await store.add(...times(count + 1, () => job({}, { concurrencyLimit: { key: 'wide', max: count } })));
+    while (await takeIn(store.database));
+    expect(await store.counts()).toMatchObject({ ready: count, blocked: 1 });
   });
 
   test('is pruned once it is old history, and not before', async () => {

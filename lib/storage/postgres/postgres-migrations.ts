@@ -9,7 +9,7 @@ const NAME = 'text COLLATE "C" NOT NULL';
 const CHURNING =
   'WITH (autovacuum_vacuum_scale_factor = 0.01, autovacuum_vacuum_threshold = 2000, autovacuum_vacuum_cost_delay = 0, vacuum_truncate = false)';
 
-/** For an index that ends in the id: looking for equal keys before each page split is wasted there. */
+/** Merging equal keys is wasted where each has one live row, and a merged entry cannot be marked dead until all of it is. */
 const DISTINCT_KEYS = 'WITH (deduplicate_items = off)';
 
 export function postgresMigrations(schema: string): string[][] {
@@ -42,8 +42,8 @@ function firstMigration(schema: string): string[] {
     `CREATE TABLE ${s}.intake (id bigint PRIMARY KEY, queue ${NAME}, key_hash ${NAME}) ${CHURNING}`,
     `CREATE TABLE ${s}.blocked (
       id bigint PRIMARY KEY, tier bigint NOT NULL, place bigint NOT NULL, queue ${NAME}, key_hash ${NAME}) ${CHURNING}`,
-    `CREATE INDEX blocked_in_line ON ${s}.blocked (key_hash, tier, place)`,
-    `CREATE INDEX blocked_by_queue ON ${s}.blocked (queue, id)`,
+    `CREATE INDEX blocked_in_line ON ${s}.blocked (key_hash, tier, place) ${DISTINCT_KEYS}`,
+    `CREATE INDEX blocked_by_queue ON ${s}.blocked (queue, id) ${DISTINCT_KEYS}`,
     `CREATE TABLE ${s}.ready (
       id bigint NOT NULL, ready_at bigint NOT NULL, priority int NOT NULL, size int NOT NULL, queue ${NAME}, name ${NAME},
       PRIMARY KEY (queue, priority, id)) ${CHURNING}`,
@@ -61,7 +61,7 @@ function firstMigration(schema: string): string[] {
     `CREATE TABLE ${s}.slots (
       id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, job_id bigint NOT NULL, window_ms bigint, expires_at bigint,
       key_hash ${NAME}, lingering text COLLATE "C") ${CHURNING}`,
-    `CREATE INDEX slots_by_key ON ${s}.slots (key_hash)`,
+    `CREATE INDEX slots_by_key ON ${s}.slots (key_hash) ${DISTINCT_KEYS}`,
     `CREATE INDEX slots_by_job ON ${s}.slots (job_id)`,
     `CREATE INDEX slots_by_expiry ON ${s}.slots (expires_at) WHERE expires_at IS NOT NULL`,
     `CREATE INDEX slots_lingering ON ${s}.slots (lingering) WHERE lingering IS NOT NULL`,

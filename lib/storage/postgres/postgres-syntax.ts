@@ -45,7 +45,7 @@ function selectOf(rows: Rows): Sql {
 
 function arrayLiteral(values: readonly SqlValue[]): string {
   const elements = values.map((value) =>
-    typeof value === 'string' ? `"${value.replace(/["\\]/g, '\\$&')}"` : String(value),
+    typeof value === 'string' ? `"${value.replaceAll('\\', '\\\\').replaceAll('"', '\\"')}"` : String(value),
   );
   return `{${elements.join(',')}}`;
 }
