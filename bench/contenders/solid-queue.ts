@@ -8,7 +8,7 @@ import {
   type Queue,
   type SolidQueueOptions,
 } from '../../lib/index.js';
-import { range, sum } from '../support/numbers.js';
+import { range } from '../support/numbers.js';
 import { leaveBlocked } from './blocked-jobs.js';
 import type { Driver, Handler, JobData, Setup, Target } from './driver.js';
 import { bootApp } from './nest-app.js';
@@ -83,10 +83,19 @@ export async function open(target: Target, setup: Setup, handle: Handler): Promi
     return Promise.all([...byQueue].map(([queue, some]) => queue.addBulk(entries(some))));
   }
 
-  async function count(...states: JobState[]): Promise<number> {
-    const all = queueCount === 1 ? [await first.counts()] : (await service.stats()).queues.map(({ counts }) => counts);
-    return sum(all.flatMap((counts) => states.map((state) => counts[state])));
+  // In SQL, as for the peers: `counts()` also reads all of the history, which would be charged to the measured time.
+  const table = (name: string): string => `solid_queue${target.kind === 'postgres' ? '.' : '_'}${name}`;
+  async function count(...amounts: string[]): Promise<number> {
+    const total = amounts.map((amount) => `(SELECT ${amount})`).join(' + ');
+    const [row] = await dataSource.query<{ total: string | number }[]>(`SELECT ${total} AS total`);
+    return Number(row!.total);
   }
+  const finished = (state: JobState): string => `COUNT(*) FROM ${table('finished')} WHERE state = '${state}'`;
+  const unfinished = [
+    ...['scheduled', 'intake', 'blocked', 'ready'].map((name) => `COUNT(*) FROM ${table(name)}`),
+    `COALESCE(SUM(size), 0) FROM ${table('claims')}`,
+    finished('failed'),
+  ];
 
   return {
     add,
@@ -94,8 +103,8 @@ export async function open(target: Target, setup: Setup, handle: Handler): Promi
     start: async () => service.start(),
     stop: () => service.stop(),
     anyRunning: async () => (await service.list({ state: 'running' }, { limit: 1 })).jobs.length > 0,
-    unfinished: async () => (await count('scheduled', 'blocked', 'ready', 'running', 'failed')) - leftBlocked,
-    history: () => count('completed'),
+    unfinished: async () => (await count(...unfinished)) - leftBlocked,
+    history: () => count(finished('completed')),
     close: () => app.close(),
   };
 }

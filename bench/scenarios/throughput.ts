@@ -80,7 +80,7 @@ export const add: Scenario = {
 /** A contender that has yet to prune would look faster than it is, and one that is catching up slower. */
 async function untilPruning(bench: Bench, child: Child): Promise<void> {
   const stored: number[] = [];
-  while (stored.length < bench.seconds(10)) {
+  while (stored.length < bench.seconds(30)) {
     stored.push((await child.call('sustain', 1)).jobs);
     const kept = await child.call('history');
     if (kept < 0.8 * sum(stored) && kept <= sum(stored.slice(-2))) return;
