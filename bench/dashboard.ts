@@ -1,14 +1,24 @@
-// Times each dashboard page, and the doctor's checks, beside a million finished and a million ready jobs:
+// Times each dashboard page, health, the doctor and the command beside a million finished and a million ready jobs:
 // `node launch.ts dashboard [postgres] [mariadb] [sqlite] [--queues 1,1000]`.
-import { parseArgs } from 'node:util';
+import { execFile } from 'node:child_process';
+import { join } from 'node:path';
+import { parseArgs, promisify } from 'node:util';
 import { Module } from '@nestjs/common';
 import { NestFactory } from '@nestjs/core';
-import { DataSource, type DataSourceOptions } from 'typeorm';
+import { DataSource } from 'typeorm';
 import { Diagnostics } from '../lib/admin/diagnostics.js';
 import { SolidQueueDashboardModule } from '../lib/dashboard/index.js';
-import { Process, Processor, SolidQueue, SolidQueueModule, WakeUpSelector } from '../lib/index.js';
+import {
+  Process,
+  Processor,
+  SolidQueue,
+  SolidQueueHealthIndicator,
+  SolidQueueModule,
+  WakeUpSelector,
+} from '../lib/index.js';
 import { Database } from '../lib/storage/database.js';
 import type { Target } from './contenders/driver.js';
+import { dataSourceOptions } from './contenders/nest-app.js';
 import { JOBS, seed } from './dashboard-seed.js';
 import { median, now, range } from './support/numbers.js';
 import { Servers } from './support/servers.js';
@@ -66,9 +76,13 @@ async function timePages(url: string): Promise<Record<string, number>> {
   return times;
 }
 
-async function measure({ kind, url }: Target, queues: number): Promise<Record<string, number>> {
-  const options = kind === 'sqlite' ? { type: 'better-sqlite3', database: url } : { type: kind, url };
-  const dataSource = await new DataSource(options as DataSourceOptions).initialize();
+function runCommand(command: string, { url }: Target): Promise<unknown> {
+  const main = join(import.meta.dirname, '../lib/cli/main.js');
+  return promisify(execFile)(process.execPath, [main, command, '--url', url]);
+}
+
+async function measure(target: Target, queues: number): Promise<Record<string, number>> {
+  const dataSource = await new DataSource(dataSourceOptions(target)).initialize();
 
   @Module({
     imports: [
@@ -91,7 +105,15 @@ async function measure({ kind, url }: Target, queues: number): Promise<Record<st
     await solidQueue.start();
     const thresholds = { maxLatency: 60_000, maxTransactionAge: 60_000 };
     const doctor = new Diagnostics(app.get(Database), app.get(WakeUpSelector), solidQueue.insights, thresholds);
-    return { ...(await timePages(await app.getUrl())), doctor: await medianTime(() => doctor.run()) };
+    const health = app.get(SolidQueueHealthIndicator);
+    return {
+      ...(await timePages(await app.getUrl())),
+      health: await medianTime(() => health.isHealthy('queue')),
+      'health with maxLatency': await medianTime(() => health.isHealthy('queue', { maxLatency: '1d' })),
+      doctor: await medianTime(() => doctor.run()),
+      // The command would load the package's SQLite driver, which may be compiled for another Node.
+      ...(target.kind !== 'sqlite' && { 'solid-queue stats': await medianTime(() => runCommand('stats', target)) }),
+    };
   } finally {
     await app.close();
     await dataSource.destroy();

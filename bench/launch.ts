@@ -14,6 +14,7 @@ for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exi
 
 // The package's own dependencies are found before the peers', so there is one copy of Nest, TypeORM and pg.
 symlinkSync(join(root, 'node_modules'), join(snapshot, 'node_modules'));
+symlinkSync(join(root, 'package.json'), join(snapshot, 'package.json'));
 
 async function build(source: string): Promise<void> {
   // A file that does not parse fails only what imports it.

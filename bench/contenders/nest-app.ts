@@ -7,7 +7,7 @@ import { join } from 'node:path';
 import type { DataSourceOptions } from 'typeorm';
 import type { Target } from './driver.js';
 
-function dataSourceOptions({ kind, url }: Target): DataSourceOptions {
+export function dataSourceOptions({ kind, url }: Target): DataSourceOptions {
   if (kind === 'sqlite') {
     // The package's own copy is compiled for whichever Node installed it; this one loads in any.
     const driver: unknown = createRequire(join(process.env.BENCH_ROOT!, 'bench', 'package.json'))('better-sqlite3');
