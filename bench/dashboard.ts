@@ -109,7 +109,7 @@ async function measure(target: Target, queues: number): Promise<Record<string, n
     return {
       ...(await timePages(await app.getUrl())),
       health: await medianTime(() => health.isHealthy('queue')),
-      'health with maxLatency': await medianTime(() => health.isHealthy('queue', { maxLatency: '1d' })),
+      'health with maxQueueLatency': await medianTime(() => health.isHealthy('queue', { maxQueueLatency: '1d' })),
       doctor: await medianTime(() => doctor.run()),
       // The command would load the package's SQLite driver, which may be compiled for another Node.
       ...(target.kind !== 'sqlite' && { 'solid-queue stats': await medianTime(() => runCommand('stats', target)) }),
