@@ -12,7 +12,8 @@ export async function launchPostgres({ password, tls, fsync, settings }: ServerO
   const init = ['-D', data, '--username=postgres', '--encoding=UTF8', '--locale=C', '--no-sync'];
   if (password) {
     await writeFile(join(directory, 'password'), password);
-    init.push('--pwfile=password');
+    // Before version 14, the password is otherwise stored as MD5.
+    init.push('--pwfile=password', '--auth=scram-sha-256');
   }
   await run(join(dirname(command), 'initdb'), init, { ...unprivileged, cwd: directory });
   const rule = `${tls ? 'hostssl' : 'host'} all all 127.0.0.1/32 ${password ? 'scram-sha-256' : 'trust'}\n`;
