@@ -94,7 +94,7 @@ export function retentionDuties(
     );
     const { refused, effects } = await moves.move(
       'worker',
-      jobs.map((job) => ({ job, from: 'failed', outcome: { type: 'removed' } })),
+      jobs.map((job) => ({ job, from: 'failed', finishedBy: span.until, outcome: { type: 'removed' } })),
     );
     followUp.after(effects);
     const kept = new Set([...refused.keys()].map(({ job }) => job.id));

@@ -176,10 +176,11 @@ async function takeOut(
   }
 }
 
-function homesOf({ from, job }: Move): [Table, Sql?][] {
+function homesOf({ from, job, finishedBy }: Move): [Table, Sql?][] {
   if (from === 'ready') return [['ready', sql`queue = ${job.queue} AND priority = ${job.priority}`]];
   if (from === 'blocked') return [['intake'], ['blocked']];
-  return from === 'scheduled' ? [['scheduled']] : [['finished', sql`state = ${from}`]];
+  if (from === 'scheduled') return [['scheduled']];
+  return [['finished', allOf(sql`state = ${from}`, finishedBy !== undefined && sql`finished_at <= ${finishedBy}`)]];
 }
 
 /** Waits for the moved jobs' unique keys, and gives each free `'unfinished'` key back to the job that is retried. */

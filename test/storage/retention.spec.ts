@@ -41,4 +41,28 @@ describeEachDatabase('pruning', (kind) => {
     expect(await duty.run()).toBe(true);
     expect(await store.counts()).toMatchObject({ completed: 0 });
   });
+
+  test('spares a job that is retried, and fails again, after it was picked', async () => {
+    const store = await openStore(await createDatabase(kind));
+    const failure = { type: 'failed', error: { name: 'Error', message: 'No.', stack: null } } as const;
+    await store.add(job(), job());
+    const { jobs } = await store.claim(2);
+    await store.settle(jobs, failure);
+    await store.database.session('call', (session) =>
+      session.execute(sql`UPDATE ${table('finished')} SET finished_at = 1000`),
+    );
+    const delayedMoves = {
+      async move(lane, moves) {
+        await store.moves.move('worker', [{ job: jobs[0], from: 'failed', outcome: { type: 'revived' } }]);
+        await store.settle((await store.claim(1)).jobs, failure);
+        return store.moves.move(lane, moves);
+      },
+    };
+    const retention = { completed: Infinity, failed: 60_000, cancelled: Infinity };
+    const [duty] = retentionDuties(retention, store.database, delayedMoves, { after() {} });
+
+    await duty.run();
+    expect(await store.read(jobs[0].id)).toMatchObject({ state: 'failed' });
+    expect(await store.read(jobs[1].id)).toBeUndefined();
+  });
 });
