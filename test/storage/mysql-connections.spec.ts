@@ -58,17 +58,22 @@ needs('mysql').describe('connections to MySQL', () => {
     expect(JSON.stringify({ ...error, message: error.message })).not.toContain('123456');
   });
 
+  test('refuse a server whose packets cannot hold a batch of keys', async () => {
+    const server = await startMysql({ settings: { 'max-allowed-packet': '128K' } });
+    await expect(openStore(new TestDatabase(server.url))).rejects.toThrow(/max_allowed_packet.*1 MiB.*131072/);
+  });
+
   describe('that needs a password and TLS, has small packets and steps its ids', () => {
     let database: TestDatabase;
     beforeAll(async () => {
-      const settings = { 'max-allowed-packet': '256K', 'auto-increment-increment': 3, 'auto-increment-offset': 2 };
+      const settings = { 'max-allowed-packet': '1M', 'auto-increment-increment': 3, 'auto-increment-offset': 2 };
       const server = await startMysql({ password: "p@ss'word", tls: true, settings });
       database = new TestDatabase(server.url, server.ca);
     });
 
     test('store a bulk larger than a packet, under the ids that they return', async () => {
       const store = await openStore(database);
-      const jobs = times(40, (index) => job({ data: `"${'x'.repeat(index === 20 ? 180_000 : 20_000 + index)}"` }));
+      const jobs = times(40, (index) => job({ data: `"${'x'.repeat(index === 20 ? 720_000 : 80_000 + index)}"` }));
       const ids = await store.add(...jobs);
       expect((await store.claim(99)).jobs.map(({ id, size }) => [id, size])).toEqual(
         jobs.map(({ data }, index) => [ids[index], data.length]),
@@ -80,10 +85,10 @@ needs('mysql').describe('connections to MySQL', () => {
       const store = await openStore(database);
       const runner = await openTransaction(store);
       const ids = await store.addWithin(runner, job());
-      const error = await store.addWithin(runner, job(), job({ data: 'x'.repeat(300_000) })).catch((error) => error);
+      const error = await store.addWithin(runner, job(), job({ data: 'x'.repeat(1_200_000) })).catch((error) => error);
       await runner.commitTransaction();
 
-      expect(error.message).toContain('max_allowed_packet of 262144');
+      expect(error.message).toContain('max_allowed_packet of 1048576');
       expect(store.database.isDataError(error)).toBe(true);
       expect(await store.claimIds(9)).toEqual(ids);
     });

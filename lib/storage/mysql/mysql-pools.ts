@@ -90,6 +90,7 @@ export class MysqlPools {
         'Connecting',
       );
       checkVersion(server.version);
+      checkPacketSize(server.packet);
       this.maxPacketBytes = server.packet;
       this.hasSnapshotIsolation = snapshotSettings.length > 0;
       return client;
@@ -134,4 +135,10 @@ function checkVersion(version: string): void {
   const [major = 0, minor = 0] = version.split('.').map(Number);
   if (major * 100 + minor < (version.includes('MariaDB') ? 1006 : 800))
     throw new Error(`Solid Queue needs MySQL 8 or MariaDB 10.6, or later. This server is ${version}.`);
+}
+
+/** A list of keys or ids is sent whole, and the longest takes a few hundred kilobytes. */
+function checkPacketSize(bytes: number): void {
+  if (bytes < 2 ** 20)
+    throw new Error(`Solid Queue needs a max_allowed_packet of 1 MiB or more. This server's is ${bytes} bytes.`);
 }
