@@ -1,9 +1,9 @@
 import type { Database } from '../storage/database.js';
 import { type OpenTransaction, readOpenTransactions } from '../storage/diagnostic-store.js';
-import { readLatencies, readPausedQueues } from '../storage/queue-store.js';
+import { readLateQueues } from '../storage/queue-store.js';
 import { SCHEMA_VERSION } from '../storage/schema.js';
 import type { Reader } from '../storage/session.js';
-import { groupBy } from '../support/collections.js';
+import { groupBy, listed } from '../support/collections.js';
 import { describeError } from '../support/log.js';
 import type { WakeUpCapability } from '../wake-up/wake-up-adapter.js';
 import type { WakeUpSelector } from '../wake-up/wake-up-selector.js';
@@ -27,16 +27,10 @@ export interface Thresholds {
 
 /** Marks a transaction as old where its age is hidden. */
 const MAX_TRANSACTIONS_BEHIND = 50_000;
-const MAX_LISTED = 5;
 
 const pass = (message: string): Finding => ({ status: 'PASS', message });
 const warn = (message: string, cure: string): Finding => ({ status: 'WARN', message, cure });
 const nameOf = ({ hostname, pid }: ProcessStats): string => `${hostname}:${pid}`;
-
-function listed(items: readonly string[]): string {
-  const more = items.length > MAX_LISTED ? ` and ${items.length - MAX_LISTED} more` : '';
-  return items.slice(0, MAX_LISTED).join(', ') + more;
-}
 
 export function formatAge(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`;
@@ -106,11 +100,12 @@ export class Diagnostics {
       ({ alive, wakeUp, workerCount }) => alive && wakeUp && workerCount > 0,
     );
     if (workers.length === 0) return pass('No live worker has chosen a transport.');
+    if (workers.every(({ listening }) => listening === null))
+      return pass(`Every worker polls: ${listed(workers.map(nameOf))}.`);
     const groups = [...groupBy(workers, ({ listening }) => listening ?? 'no transport')];
     const own = this.wakeUp.transport() ?? 'no transport';
     const found = groups.map(([transport, group]) => `${transport} (${listed(group.map(nameOf))})`).join(' and ');
-    if (workers.every(({ listening }) => listening === null || listening === own) && groups.length === 1)
-      return pass(`Every worker listens on ${found}.`);
+    if (workers.every(({ listening }) => listening === own)) return pass(`Every worker listens on ${found}.`);
     return warn(
       `Workers listen on ${found}, and a process with this command's settings signals on ${own}.`,
       'Give every process, and this command, the same wakeUpAdapter, redisUrl and listenUrl.',
@@ -141,12 +136,11 @@ export class Diagnostics {
 
   private async backlog(): Promise<Finding> {
     const { maxLatency } = this.thresholds;
-    const [latencies, paused] = await Promise.all([readLatencies(this.reader), readPausedQueues(this.reader)]);
-    const late = [...latencies].filter(([, latency]) => latency > maxLatency).sort((a, b) => b[1] - a[1]);
+    const late = await readLateQueues(this.reader, maxLatency);
     if (late.length === 0) return pass(`No queue's next job has waited for more than ${formatAge(maxLatency)}.`);
     return warn(
-      `Jobs are waiting in ${listed(late.map(([queue, latency]) => `${queue} (${formatAge(latency)}${paused.includes(queue) ? ', paused' : ''})`))}.`,
-      late.every(([queue]) => paused.includes(queue))
+      `Jobs are waiting in ${listed(late.map(({ queue, latency, paused }) => `${queue} (${formatAge(latency)}${paused ? ', paused' : ''})`))}.`,
+      late.every(({ paused }) => paused)
         ? 'Run `solid-queue resume` when they should go on.'
         : 'Raise the concurrency or the number of processes, or look for handlers that hang.',
     );

@@ -5,8 +5,9 @@ import { type Duration, durationSchema } from '../jobs/duration.js';
 import { validate } from '../jobs/validation.js';
 import { Workers } from '../module/workers.js';
 import { Database } from '../storage/database.js';
-import { readLatencies, readPausedQueues } from '../storage/queue-store.js';
+import { readLateQueues } from '../storage/queue-store.js';
 import { installedSchema, schemaProblem } from '../storage/schema.js';
+import { listed } from '../support/collections.js';
 import { withDeadline } from '../support/deadline.js';
 import { describeError } from '../support/log.js';
 import { WakeUpSelector } from '../wake-up/wake-up-selector.js';
@@ -80,11 +81,10 @@ export class SolidQueueHealthIndicator {
   private async findBacklog(options: HealthOptions): Promise<string | undefined> {
     const { maxQueueLatency: limit } = validate(healthOptionsSchema, options, 'options of isHealthy');
     if (limit === undefined) return undefined;
-    const reader = this.database.reader('call');
-    const [latencies, paused] = await Promise.all([readLatencies(reader), readPausedQueues(reader)]);
-    const late = [...latencies].filter(([queue, latency]) => latency > limit && !paused.includes(queue));
-    const listed = late.slice(0, 10).map(([queue, latency]) => `${queue} (${latency} ms)`);
-    return late.length > 0 ? `Queue latency is over ${limit} ms in ${listed.join(', ')}.` : undefined;
+    const late = (await readLateQueues(this.database.reader('call'), limit))
+      .filter(({ paused }) => !paused)
+      .map(({ queue, latency }) => `${queue} (${latency} ms)`);
+    return late.length > 0 ? `Queue latency is over ${limit} ms in ${listed(late)}.` : undefined;
   }
 }
 

@@ -65,3 +65,18 @@ export async function readLatencies(reader: Reader): Promise<Map<string, number>
   );
   return new Map(rows.map((row) => [row.queue, Math.max(0, row.most_urgent, row.least_urgent)]));
 }
+
+export interface LateQueue {
+  queue: string;
+  latency: number;
+  paused: boolean;
+}
+
+/** The queues whose latency is over `limitMs`, the worst first. */
+export async function readLateQueues(reader: Reader, limitMs: number): Promise<LateQueue[]> {
+  const [latencies, paused] = await Promise.all([readLatencies(reader), readPausedQueues(reader)]);
+  return [...latencies]
+    .filter(([, latency]) => latency > limitMs)
+    .map(([queue, latency]) => ({ queue, latency, paused: paused.includes(queue) }))
+    .sort((a, b) => b.latency - a.latency);
+}

@@ -33,3 +33,11 @@ export function distinctBy<T, Value>(items: Iterable<T>, valueOf: (item: T) => V
   }
   return [...values];
 }
+
+const MAX_LISTED = 5;
+
+/** The first few items, for a message. */
+export function listed(items: readonly string[]): string {
+  const more = items.length > MAX_LISTED ? ` and ${items.length - MAX_LISTED} more` : '';
+  return items.slice(0, MAX_LISTED).join(', ') + more;
+}

@@ -80,6 +80,16 @@ describeEachDatabase('health over HTTP', (kind) => {
     });
   });
 
+  test('names the worst backlog first, and says that there are more', async () => {
+    const { solidQueue, check } = await boot(kind, { options: { workers: false } });
+    await solidQueue.queue('m-worst').add('waiting');
+    await until(async () => (await check('strict')).message?.includes('m-worst'));
+    for (const letter of 'abcdefghijnopqrstuvw') await solidQueue.queue(letter).add('waiting');
+
+    await until(async () => (await check('strict')).message.includes('and 16 more'));
+    expect((await check('strict')).message).toMatch(/ms in m-worst \(/);
+  });
+
   test('is down but alive while the process drains', async () => {
     const held = heldHandler();
     const { queue, check, close } = await boot(kind, { handler: held.handler, options: { shutdownTimeout: '30s' } });
