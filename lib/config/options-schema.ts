@@ -66,7 +66,7 @@ const plainHooks = z.strictObject({ onEnqueue: hook, aroundJob: hook });
 const hooksProvider = z.custom<SolidQueueHooks>(
   (value) =>
     (hasMethods(value, 'onEnqueue') || hasMethods(value, 'aroundJob')) && Object(value).constructor?.name !== 'Object',
-  'an instance of a class with onEnqueue or aroundJob',
+  'an object with onEnqueue or aroundJob',
 );
 
 /** An empty URL is what an unset variable becomes in many deployments, so it counts as none. */
