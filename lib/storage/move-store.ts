@@ -160,8 +160,8 @@ async function takeOut(
   }
   await fence.save();
 
-  for (const group of groupBy(waiting, ({ from, job }) =>
-    from === 'ready' ? `${job.priority} ${job.queue}` : from,
+  for (const group of groupBy(waiting, ({ from, job, finishedBy }) =>
+    from === 'ready' ? `${job.priority} ${job.queue}` : `${from} ${finishedBy}`,
   ).values()) {
     const taken = new Set<number>();
     for (const [name, where] of homesOf(group[0]!)) {

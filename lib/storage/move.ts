@@ -26,7 +26,7 @@ export interface Move {
   from: JobState;
   /** The claim that holds a running job. */
   token?: string;
-  /** A job that ended after this time has run again, and is left alone. The same for all moves made together. */
+  /** A job that ended after this time has run again, and is left alone. */
   finishedBy?: number;
   outcome: Outcome;
   /** Its handler may still be running, so slots keep its keys taken until the process gives them up. */

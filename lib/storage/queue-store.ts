@@ -66,7 +66,7 @@ export async function readLatencies(reader: Reader): Promise<Map<string, number>
   return new Map(rows.map((row) => [row.queue, Math.max(0, row.most_urgent, row.least_urgent)]));
 }
 
-export interface LateQueue {
+interface LateQueue {
   queue: string;
   latency: number;
   paused: boolean;
